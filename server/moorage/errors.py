@@ -54,6 +54,11 @@ class Cancelled(MoorageError):
     pass
 
 
+def reason_of(error: Exception) -> str:
+    """As a sentence. An `OSError`'s own text would name a real path."""
+    return f"{error.strerror}." if isinstance(error, OSError) else str(error)
+
+
 def missing_extra(module: str, extra: str) -> Unavailable:
     """It names no `pip install`, which would not reach the environment that `uv tool` or pipx made."""
     return Unavailable(

@@ -22,7 +22,7 @@ from moorage.changes.record import FORMAT, RecordContents, RecordHeader, read_he
 from moorage.changes.recorded_files import RecordedFiles, is_scratch, sources_of
 from moorage.changes.rollback import Rollback, is_cut_off, report
 from moorage.changes.steps import FileRef, SetAside, Step, emptied_by, refs_of, twins_of
-from moorage.errors import MoorageError, Unavailable
+from moorage.errors import MoorageError, Unavailable, reason_of
 from moorage.mounts.table import MountManager
 from moorage.paths import ancestors, join, parent_of, within
 from moorage.sources.listing import list_as, name_row
@@ -83,7 +83,7 @@ class Recovery:
             except (OSError, Unavailable) as error:
                 raise Unavailable(
                     f"Nothing was changed: an earlier {change.header.tool} {change.header.summary} is unfinished, "
-                    f"and can't be rolled back yet. {error.strerror if isinstance(error, OSError) else error} "
+                    f"and can't be rolled back yet. {reason_of(error)} "
                     "Try again later. If that store is gone for good, ask the user to remove its mount."
                 ) from None
 

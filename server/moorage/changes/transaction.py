@@ -30,7 +30,7 @@ from moorage.changes.steps import (
     with_written,
     written_by,
 )
-from moorage.errors import Cancelled, Conflict, Denied, MoorageError, Unavailable, Unsupported
+from moorage.errors import Cancelled, Conflict, Denied, MoorageError, Unavailable, Unsupported, reason_of
 from moorage.mounts.resource import ResolvedResource
 from moorage.paths import parent_of
 from moorage.sources.base import MountSource
@@ -308,7 +308,7 @@ class Transaction:
             self._journal.abandon(self._record)
             raise Unavailable(
                 f"The change to {header.summary} failed part-way, and could not be rolled back yet. "
-                f"{error.strerror if isinstance(error, OSError) else error} Nothing is lost: it will be rolled back "
+                f"{reason_of(error)} Nothing is lost: it will be rolled back "
                 "before the next change to these paths, so it is safe to try again."
             ) from None
         return not rollback.left

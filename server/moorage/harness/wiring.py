@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from moorage.changes.snapshots.running import DeathClock
     from moorage.changes.snapshots.stores import SnapshotStores
     from moorage.changes.snapshots.workspace import WorkspaceSnapshots
+    from moorage.changes.undoing.permission import UndoPermission
     from moorage.changes.undoing.undo import Undo
     from moorage.code.language_servers import LanguageServers
     from moorage.code.servers import ServerPool
@@ -282,14 +283,19 @@ class SessionParts(Parts):
         return self.harness.snapshot_stores.of(location).read(digest)
 
     @part
-    def undo(self) -> Undo:
+    def undo_permission(self) -> UndoPermission:
         from moorage.changes.undoing.permission import UndoPermission
+
+        return UndoPermission(self.sandbox, self.command_guard, self.harness.deployment)
+
+    @part
+    def undo(self) -> Undo:
         from moorage.changes.undoing.undo import Undo
 
         deployment = self.harness.deployment
         return Undo(
             self.changes,
-            UndoPermission(self.sandbox, self.command_guard, deployment),
+            self.undo_permission,
             self._stored_content,
             lambda call, location, since_ns: self.recorder.pruned_since(call, location, since_ns),
             lambda command_id, is_undone: self.harness.ledger.mark_command(command_id, is_undone=is_undone),
@@ -300,7 +306,7 @@ class SessionParts(Parts):
     def review(self) -> StepReview:
         from moorage.changes.review.steps import StepReview
 
-        return StepReview(self.changes, self.sandbox, self.command_guard, self._stored_content)
+        return StepReview(self.changes, self.sandbox, self.undo_permission.guard_for, self._stored_content)
 
     # Search and documents
 

@@ -10,6 +10,7 @@ from concurrent.futures import Future, wait
 from contextlib import suppress
 from typing import NamedTuple
 
+from moorage.sandbox.pauses import Pauses
 from moorage.sandbox.profile import Profile
 
 # The guard is a process beside the command that reads a pipe, whose other end Moorage holds. Each line is a signal to
@@ -88,6 +89,8 @@ class Process:
         threading.Thread(target=start_and_wait, daemon=True).start()
         self.popen = started.result()
         """For its pipes, which the caller closes."""
+        self.pauses = Pauses(self.popen.pid) if has_pid_namespace else None
+        """None where a command's work may be done by processes that can't be followed."""
 
     def stop(self) -> None:
         """Sends SIGTERM to all of the command's processes, and after a short grace kills those that are left."""

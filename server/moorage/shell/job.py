@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from moorage.errors import Conflict
 from moorage.sandbox.network.traffic import Traffic
+from moorage.sandbox.pauses import Pauses
 from moorage.sandbox.process import Process
 from moorage.shell.output import Output
 
@@ -33,15 +34,21 @@ class Job:
         """Called if a command that began in the foreground goes on as a job, and before its hooks are left."""
         self.was_stopped = False
         self.timed_out = False
+        self._pauses: Pauses | None = None
         self._input_lock, self._exit_lock = threading.Lock(), threading.Lock()
 
     @property
     def status(self) -> str:
         return f"exit_code: {self.exit_code}" if self.ended.is_set() else "running"
 
+    @property
+    def pauses(self) -> list[range]:
+        """The times at which it is known that none of its processes ran, while it was in the foreground."""
+        return self._pauses.so_far() if self._pauses else []
+
     def follow(self, process: Process, afterwards: Callable[[], None]) -> None:
         """Collects the output on a thread of its own. Once the process is gone, runs `afterwards` and ends the job."""
-        self._process = process
+        self._process, self._pauses = process, process.pauses
         threading.Thread(target=self._run, args=(afterwards,), daemon=True).start()
 
     def stop(self, note: str | None = None, *, timed_out: bool = False) -> None:
@@ -118,5 +125,7 @@ class Job:
                 if not (data := stdout.read(1 << 16)):
                     return
                 self.output.add(data)
+            elif self._pauses and not self.in_background:
+                self._pauses.look()
             if deadline is None and self._process.exited.done():
                 deadline = time.monotonic() + _DRAIN_SECONDS

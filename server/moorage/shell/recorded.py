@@ -16,7 +16,7 @@ def recorded(
     """Around all else that is done for a command. Gives the real paths that it must not change, being too large."""
     recording = recorder.begin(call, job.command, in_background=job.in_background, permanent=permanent)
     job.step_id = recording.step_id
-    job.on_background.append(recording.move_to_background)
+    job.on_background.append(lambda: recording.move_to_background(job.pauses))
     if recording.unkept and is_confined:
         names = first_few(list(recording.unkept.values()))
         job.notes.append(
@@ -25,4 +25,4 @@ def recorded(
     try:
         yield list(recording.unkept)
     finally:
-        job.notes += recording.end(job.exit_code, job.log_notes)
+        job.notes += recording.end(job.exit_code, job.log_notes, job.pauses)

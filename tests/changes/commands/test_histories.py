@@ -101,7 +101,7 @@ def test_a_command_whose_server_is_killed_is_a_step_without_the_persons_later_wo
     make_tree(workspace, {"theirs": "1"})
     (workspace / "unwanted").unlink()
     assert "The server was stopped while it ran" in run_cli("log", cwd=workspace).stdout
-    assert run_cli("undo", cwd=workspace).stdout == "Undid bash rm -r src; echo 1 > made; sleep 60\n"
+    assert run_cli("undo", cwd=workspace).stdout.startswith("Undid bash rm -r src; echo 1 > made; sleep 60\n")
     assert "undo --id" not in run_cli("call", "ls", cwd=workspace).stdout
     after = working_files(workspace)
     assert after.pop("theirs") and before.pop("unwanted")

@@ -69,7 +69,7 @@ def test_a_named_pipe_gives_way_to_what_it_replaced(workspace, session, call, co
     before = working_files(make_tree(workspace, {"f": "f", "d/e": "e"}))
     run(session, command)
     for redo in (False, True, False):
-        assert "note:" not in call("undo", redo=redo)
+        assert "note:" not in call("undo", redo=redo).replace("note: took back", "")
     assert working_files(workspace) == before
 
 

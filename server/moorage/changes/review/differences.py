@@ -8,7 +8,7 @@ from moorage.changes.naming import first_few
 from moorage.changes.review.baseline import SessionBaseline, Version
 from moorage.changes.review.run_by_others import is_run_by_others
 from moorage.changes.steps import ref_of
-from moorage.errors import Denied, MoorageError
+from moorage.errors import Denied, MoorageError, reason_of
 from moorage.mounts import spelling
 from moorage.mounts.resource import ResolvedResource
 from moorage.paths import is_inside, within
@@ -63,7 +63,7 @@ class Differences:
             except Denied:
                 protected += 1
             except (OSError, MoorageError) as error:
-                reason = error.strerror if isinstance(error, OSError) else error
+                reason = reason_of(error)
                 self.notes.append(f"{spelling.escape(path)} is left out: {reason}")
         if protected:
             self.notes.append(

@@ -10,6 +10,7 @@ from moorage.call import Call
 from moorage.changes.changes import Changes
 from moorage.changes.journal import STEP_ID_CHARS, steps_in
 from moorage.changes.naming import changed_names
+from moorage.changes.record import RecordHeader
 from moorage.changes.recorded_files import StoredContent
 from moorage.changes.review.baseline import SessionBaseline
 from moorage.changes.review.differences import Differences
@@ -31,9 +32,9 @@ class ListedStep(NamedTuple):
 
 class StepReview:
     def __init__(
-        self, changes: Changes, sandbox: PathSandbox, command_guard: Callable[[], Guard], stored: StoredContent
+        self, changes: Changes, sandbox: PathSandbox, guard_for: Callable[[RecordHeader], Guard], stored: StoredContent
     ) -> None:
-        self._changes, self._sandbox, self._command_guard, self._stored = changes, sandbox, command_guard, stored
+        self._changes, self._sandbox, self._guard_for, self._stored = changes, sandbox, guard_for, stored
         self._journal = Path(changes.journal.folder)
 
     def steps(self, call: Call, step_id: str, path: ResolvedResource | None) -> Iterator[ListedStep]:
@@ -45,9 +46,8 @@ class StepReview:
             call.checkpoint()
             parts = list(group)
             if step_id in ("", one_id) and (path is None or any(touches(part.record, ref_of(path)) for part in parts)):
-                guard = self._command_guard() if parts[0].header.by_command else self._sandbox.guard
                 steps = [step for part in parts for step in steps_in(part.record)]
-                yield ListedStep(parts[0], changed_names(steps, guard))
+                yield ListedStep(parts[0], changed_names(steps, self._guard_for(parts[0].header)))
 
     def differences(self, call: Call, step_id: str, path: ResolvedResource | None, *, from_root: bool) -> Differences:
         """With `from_root`, or for a file, paths begin at the root of its mount. Otherwise they begin at `path`."""

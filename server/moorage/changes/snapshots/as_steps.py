@@ -37,7 +37,7 @@ class CommandSteps:
         return [
             difference
             for difference in differences
-            if _differ(difference.before, difference.after) and not (unseen and unseen & {*ancestors(difference.path)})
+            if differ(difference.before, difference.after) and not (unseen and unseen & {*ancestors(difference.path)})
         ]
 
     def _new_repositories(self, differences: list[Difference]) -> tuple[list[Step], list[Difference]]:
@@ -170,7 +170,8 @@ class CommandSteps:
         return b"".join(self._snapshot.store.read(file.digest)) if file and is_kept else b""
 
 
-def _differ(before: KnownFile | None, after: KnownFile | None) -> bool:
+def differ(before: KnownFile | None, after: KnownFile | None) -> bool:
+    """Whether there is more between them than a new version."""
     if before is None or after is None or (before.kind, before.mode) != (after.kind, after.mode):
         return before != after
     if before.kind == "directory":

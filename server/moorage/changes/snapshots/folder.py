@@ -55,6 +55,11 @@ class FolderSnapshot:
         self._must_compare_all, self._may_judge_afresh = True, False
         self._kept_bytes = self._sweep_at_bytes = 0
 
+    @property
+    def is_on_local_disk(self) -> bool:
+        """As far as is known since the last update."""
+        return self._mirror.events.is_exact
+
     def close(self) -> None:
         self._mirror.close()
 

@@ -9,7 +9,7 @@ from moorage.changes.naming import first_few
 from moorage.changes.snapshots.running import ChangedFiles, DeathClock, RunningCommand
 from moorage.changes.snapshots.workspace import WorkspaceSnapshots
 from moorage.changes.steps import FileRef
-from moorage.errors import MoorageError, Unavailable
+from moorage.errors import MoorageError, Unavailable, reason_of
 from moorage.mounts import spelling
 from moorage.mounts.guard import Guard
 from moorage.paths import parent_of
@@ -47,9 +47,9 @@ class CommandRecorder:
                 attribution.running.save(command)
         except (OSError, Unavailable) as error:
             if not permanent:
-                reason = (
-                    f"The snapshot for undo can't be saved: {error.strerror}." if isinstance(error, OSError) else error
-                )
+                reason = reason_of(error)
+                if isinstance(error, OSError):
+                    reason = f"The snapshot for undo can't be saved: {reason}"
                 raise Unavailable(f"Nothing was run. {reason} With permanent=true, it runs with no way back.") from None
             command.folders.clear()
         return Recording(self._snapshots, guard, Call(call.limits), command, {} if permanent else unkept)
@@ -84,21 +84,24 @@ class Recording:
         self.unkept = unkept
         """By real path, the logical paths of what is too large to keep, which the command must not change."""
 
-    def move_to_background(self) -> None:
+    def move_to_background(self, pauses: Sequence[range]) -> None:
         """What it has changed so far stays a step. What changes from now on may be someone else's work."""
         with self._snapshots.locked(self._call, self._guard) as attribution:
-            attribution.catch_up()
+            attribution.catch_up(pauses=pauses)
             self._command = self._command._replace(in_background=True)
             attribution.running.save(self._command)
 
-    def end(self, exit_code: int | None, log_notes: Sequence[str]) -> list[str]:
-        """Gives the notes for its result. With no exit code, it never started."""
+    def end(self, exit_code: int | None, log_notes: Sequence[str], pauses: Sequence[range]) -> list[str]:
+        """Gives the notes for its result. With no exit code, it never started.
+
+        `pauses` are the times, in nanoseconds, at which none of its processes ran.
+        """
         try:
             with self._snapshots.locked(self._call, self._guard) as attribution:
-                return _notes(self._command, attribution.finish(self._command, exit_code, log_notes))
+                return _notes(self._command, attribution.finish(self._command, exit_code, log_notes, pauses))
         except (OSError, MoorageError) as error:
             self._snapshots.record_later(self._command._replace(ended_ns=time.time_ns(), exit_code=exit_code))
-            reason = f"{error.strerror}." if isinstance(error, OSError) else error
+            reason = reason_of(error)
             return [f"what this changed could not be recorded yet, and will be before the next change. {reason}"]
 
 
@@ -110,7 +113,7 @@ def _few_enough(paths: list[str]) -> list[str]:
 
 
 def _notes(command: RunningCommand, parts: list[ChangedFiles]) -> list[str]:
-    changed, not_kept, rebuildable = (
+    changed, not_kept, rebuildable, by_others = (
         list(dict.fromkeys(name for part in parts for name in part[field]))
         for field in range(len(ChangedFiles._fields))
     )
@@ -121,6 +124,8 @@ def _notes(command: RunningCommand, parts: list[ChangedFiles]) -> list[str]:
             notes.append(
                 f"someone else may have made some of those changes, so only undo id={command.id} takes them back"
             )
+    if by_others:
+        notes.append(f"someone else changed {first_few(by_others)} while this waited, so undo leaves that as it is")
     if not_kept:
         notes.append(f"undo can't bring back {first_few(not_kept)}: secrets and very large files are not kept")
     if rebuildable:

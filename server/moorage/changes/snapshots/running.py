@@ -7,7 +7,7 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -48,6 +48,8 @@ class ChangedFiles(NamedTuple):
     not_kept: list[str]
     """Those that were removed or changed, and that undo can't bring back."""
     rebuildable: list[str]
+    by_others: Sequence[str] = ()
+    """Those that someone else changed while it waited."""
 
 
 class RunningCommands:

@@ -1,10 +1,10 @@
 """The snapshots of a workspace's folders, and whose the changes in them are.
 
-What changes while a command runs is that command's. What changes while only jobs run may be a person's, so it is
-recorded apart. What changes while nothing runs is a person's, and only goes into the snapshot.
+What changes while a command runs is that command's, unless all its processes were waiting just then. What changes in
+such a pause, or while only jobs run, may be a person's, so it is recorded apart. What changes while nothing runs is a
+person's, and only goes into the snapshot.
 """
 
-import os
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -16,10 +16,11 @@ from moorage.changes.journal import Journal, new_step_id
 from moorage.changes.naming import changed_names
 from moorage.changes.notices import post_notice
 from moorage.changes.record import RecordHeader, RecordKind
+from moorage.changes.snapshots import others
 from moorage.changes.snapshots.as_steps import CommandSteps
 from moorage.changes.snapshots.closed_folders import Check, Found, record_through_closed_folders
 from moorage.changes.snapshots.coverage import covered_roots
-from moorage.changes.snapshots.folder import Difference, FolderSnapshot
+from moorage.changes.snapshots.folder import FolderSnapshot
 from moorage.changes.snapshots.running import ChangedFiles, RunningCommand, RunningCommands
 from moorage.changes.snapshots.stores import SnapshotStores
 from moorage.changes.steps import FileRef, Overwrite, Remove, Step, states_of
@@ -30,8 +31,6 @@ from moorage.paths import within
 from moorage.state.file_lock import FileLock
 from moorage.state.home import Runtime, private_folder
 from moorage.watch import Watcher
-
-_CLOCK_SLACK_NS = 5_000_000
 
 
 class WorkspaceSnapshots:
@@ -107,10 +106,11 @@ class Attribution:
         self._live = [command for command in commands if command.ended_ns is None]
         self._killed = [command for command in commands if command.ended_ns is not None]
 
-    def catch_up(self, only: Sequence[FileRef] | None = None) -> None:
-        """Record what the running commands have changed so far."""
+    def catch_up(self, only: Sequence[FileRef] | None = None, pauses: Sequence[range] = ()) -> None:
+        """Record what the running commands have changed so far. `pauses` are those of one in the foreground."""
         if owner := self._owner():
-            for files in record_through_closed_folders(partial(self._record, owner, only, self._header(owner))):
+            record = partial(self._record, owner, only, self._header(owner), pauses)
+            for files in record_through_closed_folders(record):
                 self.running.note_changes(owner, files)
         else:
             self.take_as_is(only)
@@ -121,14 +121,16 @@ class Attribution:
             with snapshot.updating(self._call, by_command=False, only=_paths_in(snapshot, only)):
                 pass
 
-    def finish(self, command: RunningCommand, exit_code: int | None, notes: Sequence[str]) -> list[ChangedFiles]:
+    def finish(
+        self, command: RunningCommand, exit_code: int | None, notes: Sequence[str], pauses: Sequence[range]
+    ) -> list[ChangedFiles]:
         """Record the end of a command. Gives all that it has changed."""
         header = self._header(command)._replace(exit_code=exit_code, notes=notes)
         owner, recorded = self._owner(), list[ChangedFiles]()
         if command.in_background and owner and not owner.in_background:
             self.catch_up()
         else:
-            recorded = record_through_closed_folders(partial(self._record, command, None, header))
+            recorded = record_through_closed_folders(partial(self._record, command, None, header, pauses))
         if not recorded and exit_code is not None:
             self._add(command, header._replace(kind="command"), [])
         changes = [*self.running.changes_so_far(command), *recorded]
@@ -156,9 +158,16 @@ class Attribution:
         return max(self._live, key=lambda command: (not command.in_background, command.started_ns), default=None)
 
     def _record(
-        self, command: RunningCommand, only: Sequence[FileRef] | None, header: RecordHeader, check: Check
+        self,
+        command: RunningCommand,
+        only: Sequence[FileRef] | None,
+        header: RecordHeader,
+        pauses: Sequence[range],
+        check: Check,
     ) -> ChangedFiles | None:
         """None if it has changed nothing."""
+        if command.in_background or any(other.id != command.id and not other.in_background for other in self._live):
+            pauses = ()
         with ExitStack() as updating:
             found = []
             for snapshot in self.snapshots:
@@ -167,7 +176,11 @@ class Attribution:
                 differences = updating.enter_context(snapshot.updating(self._call, by_command=is_its, only=paths))
                 found.append((snapshot, differences if is_its else []))
             check(found)
-            return self._record_differences(command, header, found)
+            own, rest = others.split(found, partial(others.changed_in_pauses, pauses))
+            files = self._record_differences(command, header, own)
+            if apart := self._record_apart(command, "by someone else, while this waited", rest):
+                self.running.note_changes(command, ChangedFiles([], [], [], apart.changed))
+            return files
 
     def _record_killed(self, command: RunningCommand, snapshots: list[FolderSnapshot], header: RecordHeader) -> bool:
         """False if it changed nothing."""
@@ -185,22 +198,23 @@ class Attribution:
         self, command: RunningCommand, snapshots: list[FolderSnapshot], header: RecordHeader, check: Check
     ) -> ChangedFiles | None:
         """What was written or removed after its end may be a person's work, so that is recorded apart."""
-        until_ns, survivors = (command.ended_ns or 0) + _CLOCK_SLACK_NS, self.running.survivors_of(command)
+        came_later = partial(others.changed_after, command.ended_ns or 0, self.running.survivors_of(command))
         with ExitStack() as updating:
-            own, later = [], []
-            for snapshot in snapshots:
-                differences = updating.enter_context(snapshot.updating(self._call, by_command=True))
-                late = {one.path for one in differences if _came_later(snapshot, one, until_ns, survivors)}
-                own.append((snapshot, [one for one in differences if one.path not in late]))
-                later.append((snapshot, [one for one in differences if one.path in late]))
+            found = [(one, updating.enter_context(one.updating(self._call, by_command=True))) for one in snapshots]
+            own, later = others.split(found, came_later)
             check(own)
             files = self._record_differences(command, header, own)
-            afterwards = command._replace(id=new_step_id(), in_background=True)
-            summary = f"after the server was stopped, perhaps by someone else: {command.text}"
-            self._record_differences(afterwards, self._header(afterwards)._replace(summary=summary), later)
+            self._record_apart(command, "after the server was stopped, perhaps by someone else", later)
         return files
 
-    def _record_differences(self, command: RunningCommand, header: RecordHeader, found: Found) -> ChangedFiles | None:
+    def _record_apart(self, command: RunningCommand, reason: str, found: Found) -> ChangedFiles | None:
+        """As a background entry, which only its own id takes back."""
+        header = self._header(command)._replace(kind="background", summary=f"{reason}: {command.text}")
+        return self._record_differences(command, header, found, new_step_id())
+
+    def _record_differences(
+        self, command: RunningCommand, header: RecordHeader, found: Found, step_id: str = ""
+    ) -> ChangedFiles | None:
         steps: list[Step] = []
         tops, files = [], ChangedFiles([], [], [])
         for snapshot, differences in found:
@@ -218,7 +232,8 @@ class Attribution:
                 tops.append(root)
         if steps:
             refs = [FileRef(root.source.location, "") for root in tops]
-            self._add(command, header._replace(refs=refs, names=[root.logical("") for root in tops]), steps)
+            header = header._replace(refs=refs, names=[root.logical("") for root in tops])
+            self._add(command._replace(id=step_id or command.id), header, steps)
         elif files.rebuildable:
             self.running.note_changes(command, files)
         return files if steps else None
@@ -240,16 +255,3 @@ def _paths_in(snapshot: FolderSnapshot, refs: Sequence[FileRef] | None) -> list[
         return None
     paths = (within(snapshot.root.folder, ref.identity) for ref in refs)
     return [path.rstrip("/") for path in paths if path is not None]
-
-
-def _came_later(snapshot: FolderSnapshot, difference: Difference, time_ns: int, survivors: set[str]) -> bool:
-    """Whether a change is known to have been made after that time, at which the `survivors` still existed."""
-    real_path = f"{snapshot.root.folder}/{difference.path}"
-    if difference.after is None:
-        return real_path in survivors
-    if difference.after.kind == "directory":  # Its time changes with what it holds, and so tells nothing.
-        return False
-    try:
-        return os.lstat(real_path).st_ctime_ns > time_ns
-    except OSError:
-        return True

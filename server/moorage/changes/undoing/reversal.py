@@ -124,6 +124,9 @@ class Reversal:
             if isinstance(step, Overwrite) and operands.entry:
                 remove_stale_bytecode(self._files.at(step.ref), operands.entry)
 
+    def changed_names(self) -> list[str]:
+        return changed_names([step for step, _ in self._steps], self._permission.guard_for(self._header))
+
     def notes(self) -> list[str]:
         guard, notes = self._permission.guard_for(self._header), []
         if not (self._steps or self._not_kept or self._protected):

@@ -21,6 +21,7 @@ from moorage.changes.undoing.times import LaterWrites
 from moorage.errors import Conflict, Denied, InvalidInput, NotFound, Unavailable, Unsupported
 from moorage.mounts.failures import refusal_for
 from moorage.mounts.resource import ResolvedResource
+from moorage.sources.base import MountSource
 from moorage.state.file_lock import FileLock
 from moorage.state.snapshot_store import PrunedObject
 
@@ -32,6 +33,8 @@ class TakenBack(NamedTuple):
 
     what: str
     notes: list[str]
+    maybe_others: list[str]
+    """The files whose change was taken for a command's only because it was made while the command ran."""
 
 
 class Undo:
@@ -72,13 +75,12 @@ class Undo:
             chosen = self._named(id, only, redo) if id else self._latest(call, steps, only, redo)
             later_writes, new_ids = LaterWrites(), {record.step_id: new_step_id() for record in chosen}
             oldest = {record.step_id: record for record in chosen}
-            notes: dict[str, list[list[str]]] = {step_id: [] for step_id in oldest}
+            parts: dict[str, list[TakenBack]] = {step_id: [] for step_id in oldest}
             for record in chosen:  # A command that ran beside others has several records.
                 call.checkpoint()
-                what, more_notes = self._take_back(call, record, only, new_ids[record.step_id], later_writes)
-                notes[record.step_id].append(more_notes)
+                parts[record.step_id].append(self._take_back(call, record, only, new_ids[record.step_id], later_writes))
                 if record is oldest[record.step_id]:
-                    yield TakenBack(what, _merged(notes[record.step_id]))
+                    yield _merged(parts[record.step_id])
 
     def _latest(self, call: Call, steps: int, only: FileRef | None, redo: bool) -> list[Record]:
         kind: RecordKind = "undo" if redo else "change"
@@ -114,7 +116,7 @@ class Undo:
     def _take_back(
         self, call: Call, record: Record, only: FileRef | None, new_id: str, later_writes: LaterWrites
     ) -> TakenBack:
-        header, steps = self._read(record)
+        header, steps, sources = self._read(record)
         what = f"{header.undone.tool if header.undone else header.tool} {header.summary}"
         self._permission.require_reachable(header, what)
         if header.undone:
@@ -125,7 +127,6 @@ class Undo:
         else:
             undone = Undone(record.step_id, header.tool, header.kind)
             new_header = header._replace(tool="undo", kind="undo", undone=undone)
-        sources = sources_of(self._changes.mounts, [*header.refs, *twins_of(steps)], as_owner=header.by_command)
         files = RecordedFiles(record.path, sources, self._stored)
         guard = self._permission.guard_for(header)
         try:
@@ -153,26 +154,30 @@ class Undo:
             self._mark_command(command_id, not header.undone)
         if only:
             what += f" (only {logical_name(only, guard)})"
-        return TakenBack(what, reversal.notes())
+        is_command = header.by_command and not header.undone
+        return TakenBack(what, reversal.notes(), reversal.changed_names() if is_command else [])
 
-    def _read(self, record: Record) -> tuple[RecordHeader, list[Step]]:
+    def _read(self, record: Record) -> tuple[RecordHeader, list[Step], dict[str, MountSource]]:
         """A record that can never be taken back is dropped, so that it does not stand in the way of earlier ones."""
         what, why = "The last change", "what it needs is damaged or no longer exists"
         if os.path.exists(record.path) and (contents := read_record(record.path)):
             header = contents.header
-            sources = sources_of(self._changes.mounts, header.refs)
+            refs = [*header.refs, *twins_of(contents.steps or ())]
+            sources = sources_of(self._changes.mounts, refs, as_owner=header.by_command)
             is_gone = any(is_scratch(ref) and ref.location not in sources for ref in header.refs)
             if contents.steps is not None and not (header.permanent or contents.is_damaged or is_gone):
-                return header, contents.steps
+                return header, contents.steps, sources
             what, why = f"{header.tool} {header.summary}", "it was permanent" if header.permanent else why
         record.discard()
         raise Unsupported(f"{what} can't be taken back: {why}. Undo again to take back the change before it.")
 
 
-def _merged(notes_by_record: list[list[str]]) -> list[str]:
+def _merged(parts: list[TakenBack]) -> TakenBack:
     """That there was nothing to do is said only if it holds for all the records of a call."""
-    telling = [notes for notes in notes_by_record if NOTHING_TO_DO not in notes] or notes_by_record
-    return list(dict.fromkeys(note for notes in telling for note in notes))
+    telling = [part for part in parts if NOTHING_TO_DO not in part.notes] or parts
+    notes = dict.fromkeys(note for part in telling for note in part.notes)
+    names = dict.fromkeys(name for part in parts for name in part.maybe_others)
+    return TakenBack(parts[-1].what, list(notes), list(names))
 
 
 def _undone_id(record: Record) -> str | None:
