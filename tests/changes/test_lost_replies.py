@@ -114,7 +114,8 @@ def test_a_move_that_is_retried_after_an_outage_survives_the_next_start(store, h
     relay, direct = store
     files = {f"many/{number}": f"{number}".encode() for number in range(8)}
     make_tree(workspace, files)
-    lose_reply(relay, 4, instead=lambda: setattr(relay, "is_down", True))
+    number = 1 if direct.scheme == "postgresql" else 4  # It stores them all with one commit.
+    lose_reply(relay, number, instead=lambda: setattr(relay, "is_down", True))
     with pytest.raises(Unavailable, match="could not be rolled back yet"):
         call("move", source="many", destination="@s/many")
     relay.is_down = False

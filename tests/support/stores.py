@@ -225,8 +225,7 @@ class Stores:
                 list(pool.map(lambda path: put(Key=f"{name}/{path}", Body=as_bytes(files[path])), files))
             return f"s3://{BUCKET}/{name}", self.s3_options
         text = f"sqlite:///{place}.db" if kind == "sqlite" else f"{self.postgres_url}?table={name}"
-        with contextlib.closing(open_source(text)) as source:
-            source.stat("")
+        with contextlib.closing(open_source(text)) as source, source.transaction():
             for path, content in files.items():
                 with source.open_write(path) as file:
                     file.write(as_bytes(content))

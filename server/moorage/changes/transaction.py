@@ -8,6 +8,7 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from moorage.call import Call
+from moorage.changes.batches import batches_of
 from moorage.changes.findings import by_identity
 from moorage.changes.journal import Journal, Record
 from moorage.changes.perform import Operands, finish_folders, perform
@@ -35,7 +36,7 @@ from moorage.mounts.resource import ResolvedResource
 from moorage.paths import parent_of
 from moorage.sources.base import MountSource
 from moorage.sources.local.nofollow import CAN_SYNC_ALL
-from moorage.sources.optional import CannotKeep, Content, NewFolder
+from moorage.sources.optional import CannotKeep, Content, Disk, NewFolder
 from moorage.sources.stores import WriteMayYetLand
 from moorage.sources.streams import blocks_of
 from moorage.sources.unchecked import CannotRename
@@ -99,6 +100,7 @@ class Transaction:
         self._operands: list[Operands | None] = []
         self._filled: tuple[NewFolder, list[Create]] | None = None
         self._new_folders = ExitStack()
+        self._unsynced_names: dict[FileRef, Operands] = {}
         self._started = self._kept_count = self._kept_bytes = 0
         self._record: Record
         self._writer: RecordWriter
@@ -194,12 +196,32 @@ class Transaction:
                     self._steps[index] = step._replace(before=self._saved(step.before, operands))
 
     def _make_steps(self) -> None:
-        unsynced_names: dict[FileRef, Operands] = {}
-        for index, (step, operands) in enumerate(zip(self._steps, self._operands, strict=True)):
+        for source, indexes in batches_of(self._steps, self._sources):
+            if source is None:
+                self._make_each(indexes)
+                continue
+            with source.transaction():
+                try:
+                    self._make_each(indexes)
+                except BaseException:
+                    self._started = indexes[0]  # The database takes back the rest.
+                    raise
+        pairs = [(step, operands) for step, operands in zip(self._steps, self._operands, strict=True) if operands]
+        finish_folders((step, operands.file) for step, operands in pairs)
+        unsynced = {step.ref.location for step, operands in pairs if not operands.options.durable}
+        if self._filled:
+            self._put_in_place(*self._filled)
+            unsynced.add(self._steps[-1].ref.location)
+        if CAN_SYNC_ALL and any(isinstance(self._sources[location], Disk) for location in unsynced):
+            os.sync()  # Far quicker than a sync for each file.
+
+    def _make_each(self, indexes: list[int]) -> None:
+        for index in indexes:
+            step, operands = self._steps[index], self._operands[index]
             self.call.checkpoint(index or None, len(self._steps), "steps made")
             if isinstance(step, Remove) and step.before.twin:  # A power cut must not take both the file and its copy.
-                while unsynced_names:
-                    unsynced_names.popitem()[1].file.sync_name()
+                while self._unsynced_names:
+                    self._unsynced_names.popitem()[1].file.sync_name()
             if not isinstance(step, Create | Overwrite | Append):
                 self._writer.sync()
             if isinstance(step, Append) and operands and operands.entry and operands.entry.file_id:
@@ -217,14 +239,7 @@ class Transaction:
                     self._note_impossible(step)
                 raise
             if isinstance(step, Create):
-                unsynced_names[FileRef(step.ref.location, parent_of(step.ref.path))] = operands
-        pairs = zip(self._steps, self._operands, strict=True)
-        finish_folders((step, operands.file) for step, operands in pairs if operands)
-        if self._filled:
-            self._put_in_place(*self._filled)
-        is_durable = not self._filled and all(operands.options.durable for operands in self._operands if operands)
-        if CAN_SYNC_ALL and not is_durable:
-            os.sync()  # Far quicker than a sync for each file.
+                self._unsynced_names[FileRef(step.ref.location, parent_of(step.ref.path))] = operands
 
     def _put_in_place(self, folder: NewFolder, steps: list[Create]) -> None:
         self.call.checkpoint()

@@ -19,7 +19,7 @@ from moorage.mounts.subtree import SubtreeItem, require_linkable
 from moorage.paths import parent_of, within
 from moorage.settings import MB
 from moorage.sources.base import Capability, Entry
-from moorage.sources.optional import Disk, Linkable, NewFolder, WriteOptions
+from moorage.sources.optional import Disk, Linkable, NewFolder, Transactional, WriteOptions
 from moorage.sources.streams import blocks_of, digest_of
 
 _DIGESTED_BYTES = 16 * MB  # Of a larger file that is only renamed, undo compares the size alone.
@@ -204,8 +204,9 @@ def _replaced(pairs: list[_Pair]) -> int:
 
 def _plan_rename(transaction: Transaction, source: ResolvedResource, target: ResolvedResource, entry: Entry) -> bool:
     """False if one rename can't do it."""
-    # A remote store renames object by object, which a crash could leave half done.
-    if source.source.remote or Capability.MOVABLE not in source.source.capabilities:
+    # Most remote stores rename object by object, which a crash could leave half done.
+    is_one_step = not source.source.remote or isinstance(source.source, Transactional)
+    if not is_one_step or Capability.MOVABLE not in source.source.capabilities:
         return False
     step = Rename(ref_of(target), ref_of(source), state_of(source, entry))
     if not transaction.can_rename(step):

@@ -6,6 +6,7 @@ import builtins
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 from moorage.sources.base import MountSource
@@ -21,6 +22,14 @@ class Linkable(ABC):
 
     @abstractmethod
     def make_link(self, path: str, target: str) -> None: ...
+
+
+class Transactional(ABC):
+    """Makes each change, even the move of a folder, whole or not at all."""
+
+    @abstractmethod
+    def transaction(self) -> AbstractContextManager[object]:
+        """This thread's changes in the block are stored together at its end, or not at all if it raises."""
 
 
 class StagedFile(ABC):

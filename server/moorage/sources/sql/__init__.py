@@ -25,6 +25,7 @@ from moorage.sources.base import (
     require_kind,
 )
 from moorage.sources.locations import Location
+from moorage.sources.optional import Transactional
 from moorage.sources.sql.database import Database, Run, Sqlite
 from moorage.sources.stores import FIRST_BYTES, open_ranges, staged_spool
 
@@ -87,7 +88,7 @@ def _require_empty(run: Run, path: str) -> None:
         raise os_error(errno.ENOTEMPTY)
 
 
-class SqlSource(MountSource):
+class SqlSource(MountSource, Transactional):
     def __init__(self, database: Database) -> None:
         self._database = database
         self.scheme, self.remote = database.scheme, database.remote
@@ -142,7 +143,7 @@ class SqlSource(MountSource):
         return self.open_with_entry(path)[1]
 
     @contextmanager
-    def _changing(self) -> Iterator[Run]:
+    def transaction(self) -> Iterator[Run]:
         if not self._database.writeable:
             raise self._refusal("be written through a read-only mount")
         with self._database.transaction() as run:
@@ -157,7 +158,7 @@ class SqlSource(MountSource):
         with staged_spool(lambda: version) as file:
             yield file
             file.seek(0)
-            with self._changing() as run:
+            with self.transaction() as run:
                 existing = _stat(run, path)
                 check_version(existing and require_kind(existing, "file"), expected_version)
                 if not create_parents:
@@ -176,12 +177,12 @@ class SqlSource(MountSource):
                 run("INSERT INTO {files} VALUES ($1, $2, 'file', $3, $4, $5, $6)", *row)
 
     def make_directory(self, path: str) -> None:
-        with self._changing() as run:
+        with self.transaction() as run:
             _make_folders(run, self.normalize(path))
 
     def delete(self, path: str, *, recursive: bool = False) -> None:
         path = self._below_root(path)
-        with self._changing() as run:
+        with self.transaction() as run:
             if _stat(run, path) is None:
                 raise os_error(errno.ENOENT)
             if not recursive:
@@ -190,7 +191,7 @@ class SqlSource(MountSource):
 
     def move(self, source: str, destination: str, *, replace_existing: bool = False) -> None:
         source, destination = self._below_root(source), self._below_root(destination)
-        with self._changing() as run:
+        with self.transaction() as run:
             self._check_move(source, destination, replace_existing)
             if source == destination:
                 return

@@ -2,7 +2,6 @@
 
 import errno
 import os
-import re
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -31,6 +30,16 @@ _SCHEMA = (
 )
 
 
+class _OpenTransactions(threading.local):
+    """By location, since two mounts of one table would otherwise wait for each other."""
+
+    def __init__(self) -> None:
+        self.by_location: dict[str, Run] = {}
+
+
+_open = _OpenTransactions()
+
+
 class Database(ABC):
     scheme: str
     remote: bool
@@ -42,11 +51,14 @@ class Database(ABC):
         self.writeable, self._table, self._seconds = writeable, table, seconds
         names = {"files": table} | {part: f"{table}:{part}" for part in ("chunks", "parents", "schema")}
         self._words = self._types | {part: '"' + name.replace('"', '""') + '"' for part, name in names.items()}
-        self._local = threading.local()
 
     @abstractmethod
     def _connected(self) -> AbstractContextManager[Run]:
         """A prepared connection for one thread. A transaction that is left open is rolled back."""
+
+    @abstractmethod
+    def _translating_errors(self) -> AbstractContextManager[None]:
+        """Turns the driver's errors into ours."""
 
     @abstractmethod
     def _begin(self, run: Run) -> None:
@@ -56,21 +68,27 @@ class Database(ABC):
         """End the idle connections."""
 
     def query(self, statement: str, *values: object) -> list[Any]:
-        if run := getattr(self._local, "transaction", None):
-            return list(run(statement, *values))
-        with self._connected() as run:
+        with self._joined() if self.location in _open.by_location else self._connected() as run:
             return run(statement, *values)
 
+    def transaction(self) -> AbstractContextManager[Run]:
+        """This thread's queries and transactions join it."""
+        return self._joined() if self.location in _open.by_location else self._new_transaction()
+
     @contextmanager
-    def transaction(self) -> Iterator[Run]:
-        """This thread's queries join it."""
+    def _joined(self) -> Iterator[Run]:
+        with self._translating_errors():
+            yield _open.by_location[self.location]
+
+    @contextmanager
+    def _new_transaction(self) -> Iterator[Run]:
         with self._connected() as run:
             self._begin(run)
-            self._local.transaction = run
+            _open.by_location[self.location] = run
             try:
                 yield run
             finally:
-                self._local.transaction = None
+                del _open.by_location[self.location]
             run("COMMIT")
 
     def _prepare(self, run: Run) -> None:
@@ -120,7 +138,7 @@ class Sqlite(Database):
         run("BEGIN IMMEDIATE")
 
     def _run(self, connection: Any, statement: str, *values: object) -> list[Any]:
-        return list(connection.execute(re.sub(r"\$(?=\d)", "?", statement).format_map(self._words), values))
+        return list(connection.execute(statement.replace("$", "?").format_map(self._words), values))
 
     @contextmanager
     def _borrowed(self) -> Iterator[Any]:
@@ -139,6 +157,8 @@ class Sqlite(Database):
         options = {"timeout": self._seconds, "isolation_level": None, "uri": True, "check_same_thread": False}
         connection = idle.connection if idle else sqlite3.connect(self._uri, **options)  # type: ignore[call-overload]
         try:
+            if not idle:
+                self._prepare(partial(self._run, connection))
             yield connection
             with self._lock:
                 if version and not (self._idle or connection.in_transaction):
@@ -155,13 +175,15 @@ class Sqlite(Database):
 
     @contextmanager
     def _connected(self) -> Iterator[Run]:
+        with self._translating_errors(), self._borrowed() as connection:
+            yield partial(self._run, connection)
+
+    @contextmanager
+    def _translating_errors(self) -> Iterator[None]:
         import sqlite3
 
         try:
-            with self._borrowed() as connection:
-                run = partial(self._run, connection)
-                self._prepare(run)
-                yield run
+            yield
         except UnicodeEncodeError:
             raise os_error(errno.EILSEQ) from None
         except sqlite3.Error as error:

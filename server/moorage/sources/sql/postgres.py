@@ -83,6 +83,7 @@ class Postgres(Database):
         self._pool = _pools.setdefault(key_of(url, password, seconds, *defaults), _Pool())
         self._idle, self._slots = self._pool.idle, self._pool.slots
         self._prepared: WeakSet[Any] = WeakSet()
+        self._local = threading.local()
 
     def _begin(self, run: Run) -> None:
         run("BEGIN ISOLATION LEVEL READ COMMITTED")
@@ -94,11 +95,11 @@ class Postgres(Database):
         )
 
     @contextmanager
-    def transaction(self) -> Iterator[Run]:
+    def _new_transaction(self) -> Iterator[Run]:
         """If the connection is lost at the commit, the server is asked whether that went through."""
         is_committing = False
         try:
-            with super().transaction() as run:
+            with super()._new_transaction() as run:
                 yield run
                 is_committing = True
         except Unavailable:
@@ -150,25 +151,34 @@ class Postgres(Database):
             raise too_slow(_TITLE, self._seconds)
         connection, ready = None, False
         try:
-            connection = self._take()
-            run = partial(self._run, connection)
-            if connection not in self._prepared:
-                self._prepare(run)
-                self._prepared.add(connection)
-            ready = True
-            yield run
-        except UnicodeEncodeError:
-            raise os_error(errno.EILSEQ) from None
-        except (TimeoutError, psycopg.errors.ConnectionTimeout):
-            raise too_slow(_TITLE, self._seconds) from None
-        except psycopg.Error as error:
-            raise _refusal(error, connected=connection is not None) from None
+            with self._translating_errors(connected=False):
+                connection = self._take()
+            with self._translating_errors():
+                run = partial(self._run, connection)
+                if connection not in self._prepared:
+                    self._prepare(run)
+                    self._prepared.add(connection)
+                ready = True
+                yield run
         finally:
             if ready and connection and connection.pgconn.transaction_status == psycopg.pq.TransactionStatus.IDLE:
                 self._idle.append(connection)
             elif connection:
                 connection.close()
             self._slots.release()
+
+    @contextmanager
+    def _translating_errors(self, *, connected: bool = True) -> Iterator[None]:
+        import psycopg
+
+        try:
+            yield
+        except UnicodeEncodeError:
+            raise os_error(errno.EILSEQ) from None
+        except (TimeoutError, psycopg.errors.ConnectionTimeout):
+            raise too_slow(_TITLE, self._seconds) from None
+        except psycopg.Error as error:
+            raise _refusal(error, connected=connected) from None
 
     def close(self) -> None:
         self._prepared.clear()
