@@ -143,6 +143,10 @@ class _Inspection:
             return Standing.NOT_MADE
         if before.mode != after.mode and entry.mode != before.mode:
             return Standing.MADE if entry.mode == after.mode else Standing.CHANGED
+        if before.metadata and after.metadata not in ("", before.metadata):
+            metadata = self._files.at(step.ref).read_metadata()
+            if metadata != before.metadata:
+                return Standing.MADE if metadata == after.metadata else Standing.CHANGED
         has_other_time = before.time_ns not in (None, entry.time_ns) and before.time_ns != after.time_ns
         return Standing.MADE if has_other_time and self._files.holds(step.ref, entry, after) else Standing.NOT_MADE
 

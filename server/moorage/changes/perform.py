@@ -33,7 +33,7 @@ class File(Protocol):
     def truncate(self, size: int, expected_version: str) -> None: ...
     def make_directory(self, mode: int | None) -> None: ...
     def make_link(self, target: str) -> None: ...
-    def set_attributes(self, mode: int | None, time_ns: int | None) -> None: ...
+    def set_attributes(self, mode: int | None, time_ns: int | None, metadata: str = "") -> None: ...
     def remove(self) -> None: ...
     def remove_directory(self) -> None: ...
     def rename(self, target: Any) -> None: ...
@@ -61,11 +61,13 @@ def perform(step: Step, operands: Operands) -> None:
             file.make_directory(None if after.mode is None else after.mode | _OWNER_CAN_FILL)
         case Create(_, after) if after.kind == "link":
             file.make_link(after.digest)
-            file.set_attributes(None, after.time_ns)
+            file.set_attributes(None, after.time_ns, after.metadata)
         case Create(_, after) | Overwrite(_, _, after):
-            file.write(content(), version, options._replace(mode=after.mode, time_ns=after.time_ns))
+            file.write(
+                content(), version, options._replace(mode=after.mode, time_ns=after.time_ns, metadata=after.metadata)
+            )
         case SetAttributes(_, _, after):
-            file.set_attributes(after.mode, after.time_ns)
+            file.set_attributes(after.mode, after.time_ns, after.metadata)
         case Append():
             file.write(content(), version, options._replace(append=True))
         case Truncate():
@@ -84,12 +86,12 @@ def perform(step: Step, operands: Operands) -> None:
 
 
 def finish_folders(made: Iterable[tuple[Step, File]]) -> None:
-    """Give new folders their own modes and times, which has to wait until they are filled."""
+    """Give new folders their own modes, times and metadata, which has to wait until they are filled."""
     for step, file in reversed(list(made)):
         if isinstance(step, Create) and step.after.kind == "directory":
-            mode, time_ns = step.after.mode, step.after.time_ns
-            if time_ns is not None or (mode is not None and mode & _OWNER_CAN_FILL != _OWNER_CAN_FILL):
-                file.set_attributes(mode, time_ns)
+            mode, time_ns, metadata = step.after.mode, step.after.time_ns, step.after.metadata
+            if time_ns is not None or metadata or (mode is not None and mode & _OWNER_CAN_FILL != _OWNER_CAN_FILL):
+                file.set_attributes(mode, time_ns, metadata)
 
 
 def require_unchanged(file: File, entry: Entry) -> None:
@@ -104,6 +106,8 @@ def taking_back(finding: Finding, files: RecordedFiles) -> tuple[Step, Operands]
     step = finding.step.opposite()
     if isinstance(step, Overwrite | SetAttributes) and step.before.mode in (None, step.after.mode):
         step = step._replace(after=step.after._replace(mode=None))  # A person may have changed it since.
+    if isinstance(step, Overwrite | SetAttributes) and step.before.metadata in ("", step.after.metadata):
+        step = step._replace(after=step.after._replace(metadata=""))
     if isinstance(step, SetAttributes):
         has_same_content = files.holds(step.ref, finding.entry, step.before)
         if step.before.time_ns == step.after.time_ns or not has_same_content:

@@ -61,11 +61,15 @@ class FileState(NamedTuple):
     """Of git's index or of a whole git folder: a digest of what it says, which outlasts git's own rewriting."""
     omitted: str = ""
     """Why a snapshot does not have its content."""
+    hard_linked: bool = False
+    metadata: str = ""
+    """Its owner and extended attributes, as `Disk.read_metadata` gives them. Empty where undo won't need them."""
 
     @classmethod
     def of(cls, entry: Entry, digest: str = "") -> FileState:
         size = entry.size if entry.kind == "file" else 0
-        return cls(entry.kind, entry.mode, size, digest, entry.time_ns, entry.write_id, entry.file_id)
+        state = cls(entry.kind, entry.mode, size, digest, entry.time_ns, entry.write_id, entry.file_id)
+        return state._replace(hard_linked=True) if entry.hard_linked else state
 
     @property
     def can_be_restored(self) -> bool:
@@ -153,7 +157,7 @@ class PutBack(NamedTuple):
 
 
 class SetAttributes(NamedTuple):
-    """Changes a mode or a modification time, and nothing else."""
+    """Changes a mode, a modification time, an owner or extended attributes, and nothing else."""
 
     ref: FileRef
     before: FileState

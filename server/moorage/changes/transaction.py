@@ -107,6 +107,8 @@ class Transaction:
 
     def add(self, step: Step, operands: Operands) -> None:
         """Plan a step, and keep what it will destroy."""
+        if isinstance(step, Remove) and self.keeps:
+            step = step._replace(before=step.before._replace(metadata=self.metadata_of(step.ref)))
         if isinstance(step, SetAside):
             step = step._replace(before=self._kept(step.before))
             operands = operands._replace(other=self._files.in_journal(step.before.kept_as))
@@ -119,6 +121,9 @@ class Transaction:
             step = step._replace(before=self._saved(step.before, operands))
         self._steps.append(step)
         self._operands.append(operands)
+
+    def metadata_of(self, ref: FileRef) -> str:
+        return self._files.at(ref).read_metadata()
 
     def add_new_parents(self, resource: ResolvedResource) -> None:
         """Plan the folders that making `resource` will bring about by itself."""

@@ -252,7 +252,9 @@ def _plan_copy(
         plan_removal(transaction, new, [SubtreeItem("", existing)])
         existing = None
     made = state_of(old, entry)._replace(mode=_mode_of_copy(entry, moving), time_ns=None, write_id="")
-    made = made._replace(file_id=0, twin=_archive_of(old) or Twin(ref_of(old), entry.write_id))
+    made = made._replace(file_id=0, hard_linked=False, twin=_archive_of(old) or Twin(ref_of(old), entry.write_id))
+    if moving:
+        made = made._replace(metadata=transaction.metadata_of(ref_of(old)))
     options = WriteOptions(durable=durable or existing is not None)
     operands = Operands(new, existing, lambda: blocks_of(old.open_read()), options=options)
     if existing:

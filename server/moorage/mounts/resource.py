@@ -195,10 +195,10 @@ class ResolvedResource(ResolvedPath):
         with self._translating_errors():
             self._file.make_link(target)
 
-    def set_attributes(self, mode: int | None, time_ns: int | None) -> None:
+    def set_attributes(self, mode: int | None, time_ns: int | None, metadata: str = "") -> None:
         self.require_writeable(exists=False)
         with self._translating_errors():
-            self._file.set_attributes(mode, time_ns)
+            self._file.set_attributes(mode, time_ns, metadata)
 
     def remove(self) -> None:
         """Remove a file or a link."""

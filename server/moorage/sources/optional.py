@@ -58,6 +58,8 @@ class WriteOptions(NamedTuple):
     """Without it, a file keeps its mode, and a new file gets the usual one."""
     time_ns: int | None = None
     """The modification time. Without it, that is now."""
+    metadata: str = ""
+    """From `Disk.read_metadata`. Without it, a file keeps its owner and attributes."""
     durable: bool = True
     keep_as: str | None = None
     """A real path at which the replaced file lives on, for this user alone."""
@@ -135,8 +137,16 @@ class Disk(MountSource, Linkable):
         """Until it is put in place, it has a temporary name in the nearest folder above `path` that exists."""
 
     @abstractmethod
-    def set_attributes(self, path: str, mode: int | None, time_ns: int | None) -> None:
-        """Of a file, a folder or a link itself. None leaves one as it is."""
+    def read_metadata(self, path: str) -> str:
+        """The owner and the extended attributes, ACL included, in a form that can be stored. Empty if not known."""
+
+    @abstractmethod
+    def set_attributes(self, path: str, mode: int | None, time_ns: int | None, metadata: str = "") -> None:
+        """Of a file, a folder or a link itself. None leaves one as it is. `metadata` is set as far as this user may."""
+
+    @abstractmethod
+    def join(self, path: str, other: Disk, other_path: str, expected_version: str) -> None:
+        """Replace a file with a hard link to another, in one step."""
 
     @abstractmethod
     def move_into(self, path: str, other: Disk, new_path: str, *, replace_existing: bool = False) -> None:

@@ -73,10 +73,19 @@ class UncheckedFile(NamedTuple):
             raise os_error(errno.EPERM)
         self.source.make_link(self.path, target)
 
-    def set_attributes(self, mode: int | None, time_ns: int | None) -> None:
+    def read_metadata(self) -> str:
+        return self.source.read_metadata(self.path) if isinstance(self.source, Disk) else ""
+
+    def set_attributes(self, mode: int | None, time_ns: int | None, metadata: str = "") -> None:
         """Does nothing where files have no modes or times of their own."""
         if isinstance(self.source, Disk):
-            self.source.set_attributes(self.path, mode, time_ns)
+            self.source.set_attributes(self.path, mode, time_ns, metadata)
+
+    def join(self, other: UncheckedFile, expected_version: str) -> None:
+        """Become another name of that file."""
+        if not (isinstance(self.source, Disk) and isinstance(other.source, Disk)):
+            raise os_error(errno.EXDEV)
+        self.source.join(self.path, other.source, other.path, expected_version)
 
     def remove(self) -> None:
         self.source.delete(self.path)

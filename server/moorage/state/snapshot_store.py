@@ -22,7 +22,7 @@ import zstandard
 from moorage.errors import Unavailable
 from moorage.state.home import private_folder
 
-FORMAT = 1
+FORMAT = 2
 FRAME_BYTES = 256 * 1024
 FILE_NAME = "store.sqlite"
 _DIGEST_BYTES = 32
@@ -31,13 +31,23 @@ _SCHEMA = f"""
 PRAGMA page_size = 4096;
 PRAGMA auto_vacuum = INCREMENTAL;
 BEGIN;
-CREATE TABLE files (path BLOB PRIMARY KEY, kind, mode, size, digest, time_ns, write_id, file_id, version, omitted)
-    WITHOUT ROWID;
+CREATE TABLE files (
+    path BLOB PRIMARY KEY, kind, mode, size, digest, time_ns, write_id, file_id, version, omitted, hard_linked, metadata
+) WITHOUT ROWID;
 CREATE INDEX names ON files (file_id);
 CREATE INDEX omissions ON files (omitted) WHERE omitted != '';
 CREATE TABLE pruned (path BLOB PRIMARY KEY, mode, size, digest, at_ns) WITHOUT ROWID;
 CREATE TABLE blobs (digest BLOB PRIMARY KEY, frame, start, size, parts, needed_ns) WITHOUT ROWID;
 CREATE TABLE frames (id INTEGER PRIMARY KEY, data);
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+# Without a version, each file is looked at again.
+_FROM_FORMAT_1 = f"""
+BEGIN;
+ALTER TABLE files ADD hard_linked DEFAULT 0;
+ALTER TABLE files ADD metadata DEFAULT '';
+UPDATE files SET version = '';
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
@@ -60,6 +70,9 @@ class KnownFile(NamedTuple):
     version: str
     """Empty if the file was so new that another write could have left its version as it was."""
     omitted: Omission = ""
+    hard_linked: bool = False
+    metadata: str = ""
+    """Its owner and extended attributes, unless it is omitted."""
 
 
 class PrunedObject(NamedTuple):
@@ -95,6 +108,8 @@ class SnapshotStore:
                 [(version,)] = database.execute("PRAGMA user_version")
                 if version > FORMAT:
                     raise Unavailable("The snapshots here were made by a later version of Moorage. Use that version.")
+                if version == 1:
+                    database.executescript(_FROM_FORMAT_1)
                 if not version:
                     # The first snapshot is large and replaces nothing, so it is written once and not synced.
                     database.executescript(f"PRAGMA synchronous = OFF; {_SCHEMA}")
@@ -193,7 +208,7 @@ class SnapshotStore:
         rows = (
             (os.fsencode(path), *file[:3], os.fsencode(file.digest), *file[4:]) for path, file in files.items() if file
         )
-        self._database.executemany("REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        self._database.executemany("REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
     def note_pruned(self, objects: list[PrunedObject]) -> None:
         rows = ((os.fsencode(one.path), *one[1:], time.time_ns()) for one in objects)

@@ -8,6 +8,7 @@ from tests.changes.trees import exact, varied_tree
 from tests.support import shell
 from tests.support.files import make_tree
 from tests.support.shell import git
+from tests.support.wire import MOORAGE, Server
 
 run = partial(shell.run, with_changes=True)
 
@@ -33,6 +34,12 @@ def repository(folder):
     make_tree(folder, {"src/b.txt": "staged\n"})
     git(folder, "add", ".")
     return make_tree(folder, {"a.txt": "changed\n", "new/notes.txt": "untracked\n", "build/x.log": "ignored\n"})
+
+
+def server_bound_by_modes(workspace):
+    # Without these capabilities, modes and owners bind root too.
+    bound = ["setpriv", "--bounding-set=-dac_override,-dac_read_search,-chown"] if os.geteuid() == 0 else []
+    return Server("--shell", "unsandboxed", "--session", "s", cwd=workspace, command=(*bound, *MOORAGE, "serve"))
 
 
 def working_files(folder):

@@ -9,24 +9,25 @@ from pathlib import Path
 import pytest
 
 from moorage.state.snapshot_store import SnapshotStore
-from tests.changes.commands.support import git_state, repository, run, step_ids, survivors_are_listed, working_files
+from tests.changes.commands.support import (
+    git_state,
+    repository,
+    run,
+    server_bound_by_modes,
+    step_ids,
+    survivors_are_listed,
+    working_files,
+)
 from tests.support.files import make_tree
 from tests.support.full_disk import no_file_larger_than
 from tests.support.refusal import refused
 from tests.support.shell import needs, until
-from tests.support.wire import MOORAGE, Server
 
 pytestmark = needs("bwrap", "git")
 
 
 def as_a_person(folder, command):
     subprocess.run(["sh", "-c", command], cwd=folder, check=True)
-
-
-def server_bound_by_modes(workspace):
-    # Without these capabilities, modes bind root too.
-    bound = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
-    return Server("--shell", "unsandboxed", "--session", "s", cwd=workspace, command=(*bound, *MOORAGE, "serve"))
 
 
 def undo_and_redo(call, command, state):

@@ -157,6 +157,7 @@ class CommandSteps:
 
     def _state(self, path: str, file: KnownFile) -> FileState:
         state = FileState(file.kind, file.mode, file.size, file.digest, file.time_ns, file.write_id, file.file_id)
+        state = state._replace(hard_linked=bool(file.hard_linked), metadata=file.metadata)
         if file.omitted:
             return state._replace(omitted=file.omitted)
         if file.kind != "file":
@@ -174,6 +175,8 @@ def differ(before: KnownFile | None, after: KnownFile | None) -> bool:
     """Whether there is more between them than a new version."""
     if before is None or after is None or (before.kind, before.mode) != (after.kind, after.mode):
         return before != after
+    if before.metadata and after.metadata and before.metadata != after.metadata:
+        return True
     if before.kind == "directory":
         return False
     if before.omitted or after.omitted:
@@ -190,7 +193,7 @@ def _renames_among(differences: list[Difference]) -> tuple[list[tuple[str, Diffe
     def key(file: KnownFile) -> tuple[object, ...] | None:
         is_moved_whole = file.kind != "directory" or file.omitted
         return (
-            (file.write_id, file.mode, file.digest, file.omitted if file.kind == "directory" else "")
+            (file.write_id, file.mode, file.metadata, file.digest, file.omitted if file.kind == "directory" else "")
             if is_moved_whole
             else None
         )

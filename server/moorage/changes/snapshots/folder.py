@@ -223,9 +223,9 @@ class FolderSnapshot:
         except OSError:
             self._touched.add(path)  # It has just been removed or replaced.
             return self.store.known(path)
-        return KnownFile(
-            entry.kind, entry.mode, size, digest, entry.time_ns, entry.write_id, entry.file_id, version, omitted
-        )
+        metadata = "" if omitted else self._source.read_metadata(path)
+        identity = entry.time_ns, entry.write_id, entry.file_id, version
+        return KnownFile(entry.kind, entry.mode, size, digest, *identity, omitted, entry.hard_linked, metadata)
 
     def _why_omitted(self, path: str, entry: Entry) -> Omission:
         """As far as its names tell."""

@@ -75,7 +75,7 @@ def _in_pieces(step: Step, path: FileRef, files: RecordedFiles) -> list[Step]:
         else:
             piece = type(step)(ref, moved._replace(kept_as=join(state.kept_as, entry.name)))
         pieces += _in_pieces(piece, path, files)
-    folder = FileState("directory", state.mode, time_ns=state.time_ns)
+    folder = FileState("directory", state.mode, time_ns=state.time_ns, metadata=now_at.read_metadata())
     made = [] if isinstance(step, SetAside) else [Create(step.ref, folder)]
     gone = [] if isinstance(step, PutBack) else [Remove(step.origin if isinstance(step, Rename) else step.ref, folder)]
     return [*made, *pieces, *gone]

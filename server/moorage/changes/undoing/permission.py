@@ -17,6 +17,12 @@ from moorage.settings import Deployment
 _NOT_OPEN = "It changed a workspace or mount that is not open here. Use the same folder and --mount-rw flags."
 
 
+def may_change(guard: Guard, ref: FileRef) -> bool:
+    """Whether the policy lets an agent both read and write that local file."""
+    place = guard.innermost(ref.identity)
+    return place is not None and guard.read_refusal(*place) is None and guard.write_refusal(*place) is None
+
+
 class UndoPermission:
     def __init__(self, sandbox: PathSandbox, command_guard: Callable[[], Guard], deployment: Deployment) -> None:
         """`command_guard` has the roots that commands get, which may be more than the file tools' are."""

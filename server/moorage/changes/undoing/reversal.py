@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 
 from moorage.call import Call
 from moorage.changes.findings import Finding, Standing, by_content
@@ -32,8 +33,9 @@ from moorage.changes.steps import (
 )
 from moorage.changes.transaction import Transaction
 from moorage.changes.undoing.git_refs import RefReversal, restoring_objects
+from moorage.changes.undoing.hard_links import rejoin
 from moorage.changes.undoing.overwrites import with_safe_overwrites
-from moorage.changes.undoing.permission import UndoPermission
+from moorage.changes.undoing.permission import UndoPermission, may_change
 from moorage.changes.undoing.times import LaterWrites, remove_stale_bytecode
 from moorage.paths import ancestors, join
 from moorage.sources.base import Entry
@@ -66,6 +68,7 @@ class Reversal:
         self._steps: list[tuple[Step, Operands]] = []
         self._not_kept: list[Step] = []
         self._protected: list[Step] = []
+        self._without_metadata: list[Step] = []
         self._refilled: list[FileRef] = []
         """The files that come back to a path which has held something else meanwhile."""
         self.folders_in_use: list[Step] = []
@@ -101,7 +104,7 @@ class Reversal:
         created = {step.ref for step, _ in self._steps if isinstance(step, Create)}
         removed = [step.before for step, _ in self._steps if isinstance(step, Remove)]
         is_huge = sum(state.size for state in removed) > self._call.limits.journal_bytes
-        for step, operands in with_safe_overwrites(self._steps):
+        for step, operands in with_safe_overwrites(self._steps, self._files):
             if isinstance(step, Create) and len(created) > _SYNCED_ONE_BY_ONE and self._header.by_command:
                 operands = operands._replace(options=operands.options._replace(durable=False))
             # A move is taken back by a move, and a huge copy is not worth keeping while its originals are there.
@@ -111,11 +114,16 @@ class Reversal:
                 and twin
                 and (twin.ref in created or (is_huge and self._files.has_twin(step.before)))
             ):
+                if operands.entry:
+                    step = step._replace(before=_as_found(step.before, operands.entry)._replace(twin=twin))
                 transaction.add(step, operands)
             else:
                 self._plan_keeping(transaction, step, operands)
 
     def finish(self) -> None:
+        steps, guard = [step for step, _ in self._steps], self._permission.guard_for(self._header)
+        rejoin(steps, self._files, partial(may_change, guard))
+        self._without_metadata = [step for step in steps if self._lacks_its_metadata(step)]
         for file in map(self._files.at, self._refilled):
             with suppress(OSError):
                 if not self._later_writes.allow_old_time(file, self._record.time_ns, (), self._header):
@@ -135,10 +143,16 @@ class Reversal:
             notes.append(f"{first_few(names)} could not be brought back: secrets and very large files are not kept")
         if names := changed_names(self._protected, guard):
             notes.append(f"{first_few(names)} stayed as it is, being protected. Ask the user if it should change")
+        if names := changed_names(self._without_metadata, guard):
+            notes.append(f"the owner or an attribute of {first_few(names)} is not as it was: this user may not set it")
         outside_git = [step for step in self.folders_in_use if not in_dot_git(step.ref.identity)]
         if names := changed_names(outside_git, guard):
             notes.append(f"the folder {first_few(names)} stays, as it holds other files")
         return notes
+
+    def _lacks_its_metadata(self, step: Step) -> bool:
+        wanted = step.after.metadata if isinstance(step, Create | Overwrite | SetAttributes) else ""
+        return bool(wanted) and self._files.at(step.ref).read_metadata() not in ("", wanted)
 
     def _findings(self, steps: list[Step]) -> list[Finding]:
         """A named pipe or socket holds nothing, so one that is where a file must come back counts as the command's."""
@@ -236,7 +250,9 @@ class Reversal:
 def _as_found(state: FileState, entry: Entry) -> FileState:
     # git may have refreshed its index since, so only what it stages is known.
     digest = "" if state.git_state else state.digest
-    found = FileState.of(entry, digest)._replace(git_state=state.git_state, omitted=state.omitted)
+    found = FileState.of(entry, digest)._replace(
+        git_state=state.git_state, omitted=state.omitted, metadata=state.metadata
+    )
     return found._replace(kept_as=state.kept_as) if entry.hard_linked else found
 
 

@@ -7,14 +7,14 @@ import os
 import stat
 import time
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from moorage.mounts.secrets.files import is_secret_file
 from moorage.mounts.secrets.names import INSTALLED_FOLDERS, format_of, is_secret_by_name, possible_secrets
 from moorage.paths import name_of, parent_of
 from moorage.sources.local import LocalSource
+from moorage.sources.local.inodes import inodes_below
 
 _CLOCK_TICK_NS = 20_000_000
 _FileId = tuple[int, int]
@@ -65,7 +65,7 @@ class _Survey:
 
     def _walk(self) -> None:
         # Installers link every file of a package to their own store, so no name in a package counts as a secret's.
-        started_ns, inodes = time.time_ns(), dict(_inodes_below(self._folder, left_out=INSTALLED_FOLDERS))
+        started_ns, inodes = time.time_ns(), dict(inodes_below(self._folder, left_out=INSTALLED_FOLDERS))
         wanted = {
             inodes[path]: status
             for path in possible_secrets(self._folder, inodes)
@@ -73,7 +73,7 @@ class _Survey:
         }
         names = self._names_among(inodes.items(), wanted)
         if any(len(names[_id_of(status)]) < status.st_nlink for status in wanted.values()):
-            names = self._names_among(_inodes_below(self._folder), wanted)  # One may have been moved into a package.
+            names = self._names_among(inodes_below(self._folder), wanted)  # One may have been moved into a package.
         self._names, self._walked_ns = dict(names), started_ns
 
     def _names_among(
@@ -87,19 +87,6 @@ class _Survey:
 
 
 _survey_of = lru_cache(64)(_Survey)
-
-
-def _inodes_below(top: str, left_out: Container[str] = ()) -> Iterator[tuple[str, int]]:
-    """Each file's relative path and inode, which a listing gives without a look at the file."""
-    pending = [""]
-    while pending:
-        prefix = pending.pop()
-        with suppress(OSError), os.scandir(f"{top}/{prefix}") as entries:
-            for entry in entries:
-                if entry.is_file(follow_symlinks=False):
-                    yield prefix + entry.name, entry.inode()
-                elif entry.is_dir(follow_symlinks=False) and entry.name not in left_out:
-                    pending.append(f"{prefix}{entry.name}/")
 
 
 def _status_of(real_path: str) -> os.stat_result | None:

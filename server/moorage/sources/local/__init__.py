@@ -29,6 +29,7 @@ from moorage.sources.base import (
 )
 from moorage.sources.listing import QuickListing, name_row, size_row, stamp_row
 from moorage.sources.local import in_place, nofollow, windows, writes
+from moorage.sources.local import metadata as file_metadata
 from moorage.sources.local.new_folder import LocalNewFolder
 from moorage.sources.local.nofollow import Folder
 from moorage.sources.optional import Disk, FileCheck, NewFolder, Span, WriteOptions
@@ -245,13 +246,25 @@ class LocalSource(Disk, QuickListing):
     def new_folder(self, path: str) -> NewFolder:
         return LocalNewFolder(self, self._below_root(path))
 
-    def set_attributes(self, path: str, mode: int | None, time_ns: int | None) -> None:
+    def read_metadata(self, path: str) -> str:
+        if plain := file_metadata.read_if_plain(self.real(path)):
+            return plain
+        path = self.normalize(path)
+        try:
+            with Folder(self.real(parent_of(path))) as folder:
+                return file_metadata.read(folder, name_of(path) or ".")
+        except OSError:
+            return ""
+
+    def set_attributes(self, path: str, mode: int | None, time_ns: int | None, metadata: str = "") -> None:
         path = self.normalize(path)
         name = name_of(path) or "."
         with Folder(self.real(parent_of(path))) as folder:
             is_link = (entry := _stat_in(folder, name)) is not None and entry.kind == "link"
             if mode is not None and entry and not is_link:
                 nofollow.set_mode(folder, name, mode)
+            if metadata:
+                file_metadata.restore(folder, name, metadata)
             if time_ns is not None and os.utime in os.supports_follow_symlinks:
                 os.utime(folder.at(name), ns=(time_ns, time_ns), dir_fd=folder.fd, follow_symlinks=False)
             elif time_ns is not None and not is_link:  # Windows can't set a link's own time.
@@ -260,6 +273,17 @@ class LocalSource(Disk, QuickListing):
     def make_link(self, path: str, target: str) -> None:
         with self._parent(path, create=True) as folder:
             os.symlink(target, folder.at(name_of(self.normalize(path))), dir_fd=folder.fd)
+
+    def join(self, path: str, other: Disk, other_path: str, expected_version: str) -> None:
+        if not isinstance(other, LocalSource):
+            raise os_error(errno.EXDEV)
+        name = name_of(self._below_root(path))
+        with self._parent(path) as folder, Folder(other.real(parent_of(other_path))) as others_folder:
+
+            def check() -> None:
+                check_version(_stat_in(folder, name), expected_version)
+
+            writes.replace_with_link(folder, name, others_folder, name_of(other_path), check)
 
     def sync_folder(self, path: str) -> None:
         with Folder(self.real(path), to_list=True) as folder:

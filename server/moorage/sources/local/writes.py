@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 from moorage.sources.base import disk_write_id
-from moorage.sources.local import in_place, other_writers
+from moorage.sources.local import in_place, metadata, other_writers
 from moorage.sources.local.attributes import OpenFile, copy_attributes
 from moorage.sources.local.nofollow import (
     CAN_SYNC_ALL,
@@ -74,6 +74,24 @@ def replacing(
         in_place.overwrite(folder, name, temporary.file, check_version, options)
         if appended:
             in_place.append(folder, name, appended, WriteOptions())
+        if options.metadata:
+            metadata.restore(folder, name, options.metadata)
+
+
+def replace_with_link(
+    folder: Folder, name: str, others_folder: Folder, others_name: str, check_version: Callable[[], None]
+) -> None:
+    spare = folder.at(temporary_name())
+    follow = os.link not in os.supports_follow_symlinks  # Windows takes no other answer, and follows none.
+    os.link(
+        others_folder.at(others_name), spare, src_dir_fd=others_folder.fd, dst_dir_fd=folder.fd, follow_symlinks=follow
+    )
+    try:
+        check_version()
+        os.replace(spare, folder.at(name), src_dir_fd=folder.fd, dst_dir_fd=folder.fd)
+    finally:
+        with suppress(OSError):
+            os.unlink(spare, dir_fd=folder.fd)
 
 
 class _TemporaryFile:
@@ -95,6 +113,8 @@ class _TemporaryFile:
         if options.time_ns is not None:
             target = descriptor if os.utime in os.supports_fd else str(self._path)
             os.utime(target, ns=(options.time_ns, options.time_ns))
+        if options.metadata:
+            metadata.restore_open(self.opened, options.metadata)
         if options.mode is not None:
             set_mode_of_open_file(*self.opened, options.mode)
         if options.durable or not CAN_SYNC_ALL:
