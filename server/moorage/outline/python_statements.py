@@ -30,6 +30,8 @@ def _string(quote: str) -> str:
 
 
 _NOT_CODE = re.compile("|".join([r"#[^\r\n]*+", _string('"'), _string("'")]))
+_whole_statements = ""
+"""The last start of a text that was found to end between statements. The next change is often further down."""
 
 
 def statements_around(before: str, after: str) -> Iterator[tuple[int, str, str]]:
@@ -53,10 +55,15 @@ def statements_around(before: str, after: str) -> Iterator[tuple[int, str, str]]
 
 def is_between_statements(text: str, line_start: int) -> bool:
     """Of a text that parses. False in a string, in brackets, on a continued line, and wherever that is in doubt."""
-    code = _NOT_CODE.sub("", text[:line_start])
+    global _whole_statements
+    known = len(_whole_statements) if text.startswith(_whole_statements, 0, line_start) else 0
+    code = _NOT_CODE.sub("", text[known:line_start])
     if "'" in code or '"' in code or code.endswith(("\\\n", "\\\r\n")):
         return False
-    return sum(map(code.count, "([{")) == sum(map(code.count, ")]}"))
+    if sum(map(code.count, "([{")) != sum(map(code.count, ")]}")):
+        return False
+    _whole_statements = text[:line_start]
+    return True
 
 
 def _first_lines(text: str, change_start: int) -> Iterator[tuple[int, str]]:

@@ -89,7 +89,9 @@ class WatchedWorkers:
         try:
             return self._idle.pop()
         except IndexError:
-            return Worker()
+            worker = Worker()
+            worker.widen_input()
+            return worker
 
     def close(self) -> None:
         self._is_closed = True

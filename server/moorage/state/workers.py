@@ -62,6 +62,14 @@ class Worker:
         assert self._process.stdin and self._process.stdout
         self._input, self._output = self._process.stdin, self._process.stdout
 
+    def widen_input(self) -> None:
+        """Let `send` pass on a megabyte without waiting for the process to read it."""
+        if sys.platform == "linux":
+            import fcntl
+
+            with suppress(OSError):  # This user's pipes are at their limit.
+                fcntl.fcntl(self._input, fcntl.F_SETPIPE_SZ, 1 << 20)
+
     def call(self, function: Callable[[T], R], item: T) -> R:
         self.send(function, item)
         return cast(R, self.receive())
