@@ -43,6 +43,8 @@ def test_offset_and_limit_say_how_to_go_on(read):
     assert read(b"a\nb\nc\n", offset=2, limit=2) == "2\tb\n3\tc"
     assert read(b"a\nb\nc", offset=-2) == "2\tb\n3\tc"
     assert read(b"a\n", offset=-9) == "1\ta"
+    assert read(b"\n\na\n\n", offset=-3) == "2\t\n3\ta\n4\t"
+    assert read(b"", offset=-1) == "note: the file is empty"
 
 
 def test_nothing_to_show_is_said(read, call):

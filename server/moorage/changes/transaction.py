@@ -76,9 +76,9 @@ class Digested:
         digest = sha256()
         for block in self._blocks:
             self._call.checkpoint()
-            digest.update(block)
-            self.size += len(block)
             yield block
+            digest.update(block)  # While the disk is writing it.
+            self.size += len(block)
         self.digest = digest.hexdigest()
 
 

@@ -1,10 +1,11 @@
 """Lines from a stream of UTF-8 blocks, in constant memory however long the file or the line. Lines end at \\n only."""
 
 import codecs
+import sys
 from collections.abc import Iterable, Iterator
 from io import StringIO
 
-_WORTH_NUMPY = 16 * 1024 * 1024
+_WORTH_CALLING_NUMPY, _WORTH_IMPORTING_NUMPY = 64 * 1024, 16 * 1024 * 1024
 
 
 class _NewlineCounter:
@@ -15,7 +16,7 @@ class _NewlineCounter:
 
     def __call__(self, block: bytes) -> int:
         self._seen += len(block)
-        if self._seen < _WORTH_NUMPY:
+        if self._seen < (_WORTH_CALLING_NUMPY if "numpy" in sys.modules else _WORTH_IMPORTING_NUMPY):
             return block.count(b"\n")
         import numpy
 
@@ -51,6 +52,18 @@ def skip_lines(blocks: Iterator[bytes], lines: int) -> Iterator[bytes]:
             yield block.split(b"\n", lines)[-1]
         lines -= min(lines, found)
     yield from blocks
+
+
+def last_lines(blocks: Iterable[bytes], lines: int) -> list[bytes] | None:
+    """The blocks from the start of so many last lines. None unless a line ends before those."""
+    kept = [block for block in blocks if block]
+    line_ends = lines + 1 if kept and kept[-1].endswith(b"\n") else lines
+    for index, block in reversed(list(enumerate(kept))):
+        before, *after = block.rsplit(b"\n", line_ends)
+        line_ends -= len(after)
+        if not line_ends:
+            return [block[len(before) + 1 :], *kept[index + 1 :]]
+    return None
 
 
 def line_batches(blocks: Iterable[bytes], width: int, skip_chars: int = 0) -> Iterator[list[str]]:

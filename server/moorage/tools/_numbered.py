@@ -7,7 +7,7 @@ from typing import BinaryIO, Protocol
 
 from moorage.call import Call
 from moorage.text.codec import HEAD_BYTES, INVALID_NOTE, codec_for, has_invalid, show_invalid, utf8_blocks
-from moorage.text.lines import count_lines, line_batches, skip_lines
+from moorage.text.lines import count_lines, last_lines, line_batches, skip_lines
 from moorage.tools._page import room_for_lines
 from moorage.tools.base import Result
 
@@ -47,9 +47,11 @@ def numbered_lines(
     # Counting the lines takes a whole pass. The last blocks are kept, so that most windows need no second one.
     last: deque[bytes] = deque(maxlen=_BLOCKS_KEPT)
     total = count_lines(_keeping(blocks(file, head), last))
-    first, lines_before = max(1, total + window.offset + 1), total - count_lines(last)
-    if len(last) < _BLOCKS_KEPT or first > lines_before + 1:  # The first of those blocks may begin within a line.
-        return _numbered(window, call, skip_lines(iter(last), first - 1 - lines_before), first, lambda: total)
+    first = max(1, total + window.offset + 1)
+    if tail := last_lines(last, total - first + 1):
+        return _numbered(window, call, iter(tail), first, lambda: total)
+    if len(last) < _BLOCKS_KEPT:  # The window is the whole file.
+        return _numbered(window, call, iter(last), first, lambda: total)
     with reopen() as again:
         return _numbered(window, call, skip_lines(blocks(again, again.read(HEAD_BYTES)), first - 1), first, count)
 

@@ -28,6 +28,7 @@ from moorage.faces.mcp.stdio_transport import Job, StdioTransport
 from moorage.harness.reload import ConfigFollower, Upkeep
 from moorage.harness.session import Session
 from moorage.mounts.resolver import NO_WORKSPACE
+from moorage.settings import MB
 from moorage.text.codec import show_invalid
 
 _GRACE_SECONDS = 2
@@ -37,6 +38,8 @@ def serve_stdio(session: Session, vet_root: VetFolder | None, config: ConfigFoll
     """Returns when stdin closes."""
     gc.freeze()
     gc.enable()
+    # Once glibc has freed a block this large, it keeps smaller ones for the next call, which spares their page faults.
+    bytes(2 * MB)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     asyncio.run(_Connection(session, vet_root).serve(config))
 

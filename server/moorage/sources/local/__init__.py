@@ -304,7 +304,11 @@ class LocalSource(Disk, QuickListing):
             expected_version=expected_version,
             options=options,
         ) as file:
-            file.writelines(blocks)
+            for block in blocks:
+                file.write(block)
+                if options.durable and not options.append:
+                    file.flush()
+                    nofollow.start_sync(file.fileno())
 
     @contextmanager
     def open_write(

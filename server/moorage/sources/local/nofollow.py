@@ -4,6 +4,7 @@ This does not stop hard links or bind mounts. On Windows, which can't open relat
 after it is opened, but a folder is checked just before it is used.
 """
 
+import ctypes
 import errno
 import os
 import stat
@@ -98,8 +99,6 @@ def _is_link(path: str) -> bool:
 
 def _kernel_opener() -> Opener | None:
     """Linux's openat2, which does the whole walk in one call; None if the kernel or a seccomp filter lacks it."""
-    import ctypes
-
     syscall = ctypes.CDLL(None, use_errno=True).syscall
     how_by_flags: dict[int, bytes] = {}
 
@@ -158,6 +157,21 @@ def real_path(path: str | os.PathLike[str]) -> str:
 
 def sync(descriptor: int) -> None:
     getattr(os, "fdatasync", os.fsync)(descriptor)
+
+
+if sys.platform == "linux":
+    _START_WRITING = 2
+    _sync_file_range = ctypes.CDLL(None).sync_file_range
+    _sync_file_range.argtypes = ctypes.c_int, ctypes.c_int64, ctypes.c_int64, ctypes.c_uint
+
+    def start_sync(descriptor: int) -> None:
+        """Set the disk to work without waiting for it. A later `sync` ends sooner, and reports any failure."""
+        _sync_file_range(descriptor, 0, 0, _START_WRITING)
+
+else:
+
+    def start_sync(descriptor: int) -> None:
+        pass
 
 
 class Folder:

@@ -52,7 +52,6 @@ def creating(folder: Folder, name: str, check_version: Callable[[], None], optio
     with _TemporaryFile(folder, 0o666 if options.mode is None else 0o600) as temporary:
         yield temporary.file
         temporary.complete(options)
-        temporary.announce(options)
         check_version()
         temporary.rename(name)
 
@@ -62,8 +61,9 @@ def replacing(
     folder: Folder, name: str, check_version: Callable[[], None], options: WriteOptions
 ) -> Iterator[BinaryIO]:
     with _TemporaryFile(folder, 0o600) as temporary:
-        _inherit(folder, name, temporary.opened)
         yield temporary.file
+        temporary.file.flush()
+        _inherit(folder, name, temporary.opened)
         size = temporary.complete(options).st_size
         if _rename_over(folder, name, temporary, check_version, options):
             return
@@ -103,6 +103,7 @@ class _TemporaryFile:
         descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT | os.O_EXCL | NO_FOLLOW, mode, dir_fd=folder.fd)
         self.file = io.BufferedRandom(io.FileIO(descriptor, "r+"))
         self.opened = OpenFile(descriptor, self._path)
+        self._announced = ""
 
     def __enter__(self) -> "_TemporaryFile":
         return self
@@ -117,14 +118,20 @@ class _TemporaryFile:
             metadata.restore_open(self.opened, options.metadata)
         if options.mode is not None:
             set_mode_of_open_file(*self.opened, options.mode)
+        # The disk is at work on the content meanwhile, so this comes before the wait for it.
+        self._announce(os.fstat(descriptor), options)
         if options.durable or not CAN_SYNC_ALL:
             sync(descriptor)
-        self.status = os.fstat(descriptor)
-        return self.status
+        status = os.fstat(descriptor)
+        self._announce(status, options)  # A file server may have given it a new time.
+        return status
 
-    def announce(self, options: WriteOptions) -> None:
-        other_writers.note_own_write(self.status)
-        options.on_write_id(disk_write_id(self.status.st_ino, self.status.st_size, self.status.st_mtime_ns))
+    def _announce(self, status: os.stat_result, options: WriteOptions) -> None:
+        write_id = disk_write_id(status.st_ino, status.st_size, status.st_mtime_ns)
+        if write_id != self._announced:
+            self._announced = write_id
+            other_writers.note_own_write(status)
+            options.on_write_id(write_id)
 
     def rename(self, name: str) -> None:
         if sys.platform == "win32":
@@ -154,7 +161,6 @@ def _rename_over(
             return False
         if sys.platform == "win32":
             old.close()
-        temporary.announce(options)
         check_version()
         with _second_name(folder, name, options.keep_as) as spare:
             temporary.rename(name)

@@ -7,6 +7,7 @@
 Values are taken as typed. A refusal goes to stderr, with exit status 1.
 """
 
+import os
 from argparse import ArgumentParser, Namespace
 
 from moorage.errors import InvalidInput
@@ -26,6 +27,8 @@ def run(args: Namespace) -> int:
         if not equals or key in arguments:
             raise InvalidInput(f"Give each argument once, as KEY=VALUE (such as path=a.txt), not as {word!r}.")
         arguments[key] = value
+    if args.shell != "unsandboxed":  # There, commands would inherit it.
+        os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"  # Looking for them reads a file of every installed package.
     with open_harness(args) as harness:
         result = workspace_session(harness, args).call(args.tool, **arguments)
     print(result.text, *(f"note: an image ({kind}, {len(data)} bytes)" for data, kind in result.images), sep="\n")
