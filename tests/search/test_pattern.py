@@ -9,7 +9,6 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from moorage.errors import InvalidInput
-from moorage.search import prefilter
 from moorage.search.pattern import Pattern
 from tests.support.ripgrep import needs_ripgrep
 
@@ -49,7 +48,7 @@ PARTS = st.recursive(
 RUN_PARTS = st.sampled_from(
     [
         *("a", "ab", "k", "s", "_", "é", "中", "b+", "a{2}", "1?", "(ab)+", "(a|k_)"),
-        *(r"\d", r"\d+", r"\s", r"\w{2}", "[ab]", ".", r"\b"),
+        *(r"\d", r"\d+", r"\s", r"\w{2}", "[ab]", ".", r"\b", "$"),
     ]
 )
 PATTERNS = st.builds("{}{}{}{}".format, st.sampled_from(["", "", "(?i)"]), PARTS, CHARACTERS, PARTS | st.just(""))
@@ -158,7 +157,20 @@ def test_a_pattern_with_words_gives_ripgreps_lines(tmp_path, flag, parts):
 
 
 @needs_ripgrep
-@pytest.mark.parametrize("regex", ["task", "(?i)tasks|ab_1", r"\w{4}\d", "a"])
-def test_a_match_across_two_of_the_prefilters_windows_is_found(tmp_path, monkeypatch, regex):
-    monkeypatch.setattr(prefilter, "_WINDOW", 7)
+@pytest.mark.parametrize("regex", [r"\s{2,}$", r"[ab]{2}$", r"task$|ab_1", r"a\d$$", r"(k$)?a", r"[a-k]\s$\s*"])
+def test_a_run_that_ends_with_its_line_gives_ripgreps_lines(tmp_path, regex):
+    check(tmp_path, regex, texts=TEXTS | {"words": text_of(WORDS), "unended": b"...\nab\n...  \nbb"})
+
+
+@needs_ripgrep
+@pytest.mark.parametrize("count", [2, 32, 33, 200])
+def test_any_number_of_alternatives_gives_ripgreps_lines(tmp_path, count):
+    regex = "|".join(["tasks", *(f"name{number}" for number in range(count - 2)), "ab_1"])
     check(tmp_path, regex, texts={"words": text_of(WORDS)})
+    check(tmp_path, f"(?i){regex}", texts={"words": text_of(WORDS)})
+
+
+@needs_ripgrep
+@pytest.mark.parametrize("regex", [r"\w\n?", r"a\s*.", r"(?s).{3}", r"[ab]\b\s?\S?", r"k|a\nb|b", r"(?s)a.*?b"])
+def test_many_matches_in_one_line_give_ripgreps_lines_in_a_search_across_lines(tmp_path, regex):
+    check(tmp_path, regex, multiline=True)

@@ -107,5 +107,7 @@ def unicode_up_to(last_code: int) -> Alphabet:
 
 def last_code_for(data: bytes) -> int:
     """A code point beyond which this UTF-8 has no character. Only a few are ever given, so that tables are reused."""
-    highest = max(data, default=0)
-    return next((code for byte, code in _LAST_CODE_BY_FIRST_BYTE.items() if highest <= byte), LAST_CODE)
+    for first_byte, code in _LAST_CODE_BY_FIRST_BYTE.items():
+        if not (data := data.translate(None, bytes(range(first_byte + 1)))):
+            return code
+    return LAST_CODE

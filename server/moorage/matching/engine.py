@@ -1,7 +1,7 @@
 """The one exact regex engine: RE2, which runs in linear time. It is given bytes."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
 from typing import Any, Protocol
 
@@ -18,6 +18,7 @@ Test = Callable[[bytes], bool]
 
 class Match(Protocol):
     def span(self) -> tuple[int, int]: ...
+    def group(self) -> bytes: ...
     def groups(self, default: bytes) -> tuple[bytes, ...]: ...
 
 
@@ -38,13 +39,13 @@ class Regex:
         self.search: Callable[[bytes, int, int], Match | None] = compiled.search
         """The first match between two offsets."""
         self.group_count: int = compiled.groups
-        self._find_all = compiled.finditer
+        self.matches: Callable[[bytes], Iterator[Match]] = compiled.finditer
 
     def is_match(self, data: bytes) -> bool:
         return self.search(data, 0, len(data)) is not None
 
     def find_all(self, data: bytes) -> list[bytes]:
-        return [match[0] for match in self._find_all(data)]
+        return [match.group() for match in self.matches(data)]
 
 
 @lru_cache(maxsize=128)

@@ -142,6 +142,10 @@ class MarkedRegex:
             regex = class_regex(unicode_members(node, self.last_code) if node.unicode else byte_members(node))
         return _ANY_MARKS + regex if self._copies else regex
 
+    def is_match(self, data: bytes) -> bool:
+        marked = self._prepared(data)
+        return self._search(marked, 0, len(marked)) is not None
+
     def spans(self, data: bytes) -> Iterator[tuple[int, int]]:
         """Where in `data` each match starts and ends."""
         return ((start, end) for start, end, _ in self._found(data))
@@ -153,7 +157,7 @@ class MarkedRegex:
             yield start, end, [data[start:end], *(group.encode(self._encoding, "surrogateescape") for group in groups)]
 
     def _found(self, data: bytes) -> Iterator[tuple[int, int, Match]]:
-        marked = self._marked(data.decode(self._encoding, "surrogateescape")).encode("utf-8", "surrogatepass")
+        marked = self._prepared(data)
         position = passed = offset = 0
         while found := self._search(marked, position, len(marked)):
             first, position = found.span()
@@ -168,6 +172,9 @@ class MarkedRegex:
                 position = character.end()
             else:
                 return
+
+    def _prepared(self, data: bytes) -> bytes:
+        return self._marked(data.decode(self._encoding, "surrogateescape")).encode("utf-8", "surrogatepass")
 
     def _marked(self, text: str) -> str:
         if not self._copies:

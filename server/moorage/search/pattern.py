@@ -1,6 +1,6 @@
 """A search pattern, and the lines of a block of text that it matches.
 
-A prefilter picks the lines that can match, or else a loose form of the regex does, and each is then judged by itself.
+A prefilter picks the lines that can match, or else a loose form of the regex does, and those are then judged.
 Most lines are plain: ASCII, and without CR. For those a regex over bytes gives ripgrep's answer.
 """
 
@@ -11,10 +11,12 @@ from itertools import compress
 
 from moorage.errors import InvalidInput, Unavailable
 from moorage.matching.characters import last_code_for
+from moorage.matching.quick_bytes import find_last
 from moorage.search import syntax
 from moorage.search.byte_regex import ByteRegex
 from moorage.search.classes import byte_members, may_leave_ascii
-from moorage.search.content import NEWLINE, ends_of_lines_at
+from moorage.search.content import ends_of_lines_at
+from moorage.search.in_a_row import matches_in_a_row
 from moorage.search.marked import MarkedRegex, most_assertions_in_a_row
 from moorage.search.prefilter import Prefilter, is_plain_text, prefilter_of_literals, prefilter_with_classes
 from moorage.search.rendering import NATIVE_PLACES
@@ -22,8 +24,8 @@ from moorage.search.syntax import LINE_PLACES, TEXT_PLACES, Assertion, Char, Cla
 from moorage.search.widening import widened
 
 _SECONDS_ON_A_LINE = 5
-_BYTES_FOR_A_PLACE = 400  # The engine scans as many in the time that it takes to cut out one line and judge it.
-_PLACES_FOR_A_MATCH = 3  # And this is what a match costs when the engine scans.
+_BYTES_FOR_A_LINE = 250  # The engine scans as many in the time that it takes to find one line and judge it.
+_FEW_LINES = 30
 _MOST_BYTES_LOST = 200_000
 
 
@@ -33,7 +35,7 @@ class Pattern:
         self._made_from = (text, literal, ignore_case, multiline)
         self.tree = syntax.parse(text, literal=literal, ignore_case=ignore_case, multiline=multiline)
         self._regexes: dict[tuple[frozenset[Place], bool], ByteRegex] = {}
-        self._marked: dict[bool, MarkedRegex] = {}
+        self._marked: dict[tuple[int, bool], MarkedRegex] = {}
         self._is_plain_text = is_plain_text(self.tree)
         self._by_classes: dict[bool, Prefilter | None] = {}
         self._bytes_saved = 0
@@ -76,7 +78,7 @@ class Pattern:
     def may_match(self, data: bytes) -> bool:
         """A quick test that is never false for a block with a match."""
         if prefilter := self._prefilter_for(data):
-            return bool(prefilter.line_ends(data)[0])
+            return prefilter.finds_any(data)
         regex, text = self._regex_for(data)
         return regex.search(text) is not None
 
@@ -97,37 +99,62 @@ class Pattern:
             if self._is_plain(data):
                 return ends
             return self._those_that_match(data, ends if text is data else ends_of_lines_at(data, ends))
-        ends, places = prefilter.line_ends(data)
-        if ends and not self._is_plain_text:
-            ends = self._those_that_match(data, ends)
-            self._bytes_saved -= (places - _PLACES_FOR_A_MATCH * len(ends)) * _BYTES_FOR_A_PLACE
-        self._bytes_saved += len(data)
-        return ends
+        ends = prefilter.line_ends(data)
+        if self._is_plain_text:
+            return ends
+        self._bytes_saved += len(data) - len(ends) * _BYTES_FOR_A_LINE
+        return self._those_that_match(data, ends) if ends else ends
 
     def match_start(self, line: bytes) -> int | None:
         """Where a match starts in one line."""
         if not self._matches_cr:
             line = line.removesuffix(b"\r")
-        # The Unicode form is slow to make and to run, so it is left for the lines that the other two can't decide.
+        if (start := self._plain_match_start(line)) is not None or not self._may_match_as_unicode(line):
+            return start
+        return next((start for start, _ in self._marked_for(line, self.tree).spans(line)), None)
+
+    def _those_that_match(self, data: bytes, ends: list[int]) -> list[int]:
+        lines = [data[find_last(data, b"\n", 0, end) + 1 : end] for end in ends]
+        joined = b"\n".join([*lines, b""])
+        if not self._matches_cr and b"\r" in joined:
+            joined = joined.replace(b"\r\n", b"\n")
+            lines = joined.split(b"\n")[:-1]
+        numbers = self._plain_matches(lines, joined) if self._has_native_places_only else []
+        if not self._is_plain(joined):
+            numbers = self._corrected(numbers, lines)
+        return [ends[number] for number in numbers]
+
+    def _plain_matches(self, lines: list[bytes], joined: bytes) -> list[int]:
+        """The numbers of the lines that the plain form matches."""
+        if len(lines) < _FEW_LINES:  # The regex for one line is quicker to make than that for many.
+            return list(compress(range(len(lines)), map(self._plain.is_match, lines)))
+        return self._plain.line_numbers(joined)
+
+    def _corrected(self, plain_matches: list[int], lines: list[bytes]) -> list[int]:
+        """The numbers of the lines that match, where some are not plain."""
+        sure = set(plain_matches)
+        if self._unicode_places:
+            sure = {n for n in sure if lines[n].isascii() or self._plain_match_start(lines[n]) is not None}
+        doubtful = [n for n, line in enumerate(lines) if n not in sure and self._may_match_as_unicode(line)]
+        if doubtful:
+            is_match = self._marked_for(b"".join([lines[n] for n in doubtful]), self.tree).is_match
+            sure.update(n for n in doubtful if is_match(lines[n]))
+        return sorted(sure)
+
+    def _plain_match_start(self, line: bytes) -> int | None:
+        """Of the plain form's first match, if that is surely a match of the pattern."""
         if self._has_native_places_only and (found := self._plain.search(line)):
             start, end = found.span()
             if not self._unicode_places or line[max(0, start - 1) : end + 1].isascii():
                 return start
+        return None
+
+    def _may_match_as_unicode(self, line: bytes) -> bool:
+        """The Unicode form is slow to make and to run, so it is left for the lines that the others can't decide."""
         if self._is_plain(line):
-            return None
+            return False
         regex, text = self._regex_for(line)
-        return next((start for start, _ in self._unicode_spans(line)), None) if regex.is_match(text) else None
-
-    def _those_that_match(self, data: bytes, ends: list[int]) -> list[int]:
-        find_back = data.rfind
-        lines = [data[find_back(NEWLINE, 0, end) + 1 : end] for end in ends]
-        is_match = self._plain.is_match if self._is_plain(b"".join(lines)) else self._is_match
-        return list(compress(ends, map(is_match, lines)))
-
-    def _is_match(self, line: bytes) -> bool:
-        if not self._matches_cr:
-            line = line.removesuffix(b"\r")
-        return self._plain.is_match(line) if self._is_plain(line) else self.match_start(line) is not None
+        return regex.is_match(text)
 
     def _is_plain(self, data: bytes) -> bool:
         if self._needs_unicode and not data.isascii():
@@ -168,17 +195,29 @@ class Pattern:
     def _plain(self) -> ByteRegex:
         return self._regex(self._native_places, is_widened=False)
 
-    def _unicode_spans(self, data: bytes) -> Iterator[tuple[int, int]]:
+    def _marked_for(self, data: bytes, tree: Node) -> MarkedRegex:
         needs_marks = not self._places <= LINE_PLACES | TEXT_PLACES or (self._has_line_places and b"\r" in data)
-        marked, last_code = self._marked.get(needs_marks), last_code_for(data)
+        marked, last_code = self._marked.get((id(tree), needs_marks)), last_code_for(data)
         if marked is None or marked.last_code < last_code:
-            marked = MarkedRegex(self.tree, reads_bytes=self._reads_bytes, needs_marks=needs_marks, last_code=last_code)
-            self._marked[needs_marks] = marked
-        return marked.spans(data)
+            marked = MarkedRegex(tree, reads_bytes=self._reads_bytes, needs_marks=needs_marks, last_code=last_code)
+            self._marked[id(tree), needs_marks] = marked
+        return marked
 
-    def _plain_spans(self, data: bytes) -> Iterator[tuple[int, int]]:
+    @cached_property
+    def _in_a_row(self) -> Node:
+        return matches_in_a_row(self.tree, reads_bytes=self._reads_bytes)
+
+    @cached_property
+    def _plain_in_a_row(self) -> ByteRegex:
+        return ByteRegex(self._in_a_row, self._native_places)
+
+    def _spans(self, data: bytes) -> Iterator[tuple[int, int]]:
+        """One span may stand for several matches, if it has no line that they don't touch."""
+        if not self._is_plain(data):
+            yield from self._marked_for(data, self._in_a_row).spans(data)
+            return
         position = 0
-        while position <= len(data) and (found := self._plain.search(data, position)):
+        while position <= len(data) and (found := self._plain_in_a_row.search(data, position)):
             start, stop = found.span()
             yield start, stop
             position = stop + (stop == start)
@@ -187,7 +226,7 @@ class Pattern:
         if not self.may_match(data):
             return
         unreported, reached, deadline, size = 0, -1, 0.0, len(data)
-        for at, stop in self._plain_spans(data) if self._is_plain(data) else self._unicode_spans(data):
+        for at, stop in self._spans(data):
             start = max(unreported, data.rfind(b"\n", unreported, at) + 1)
             while start < size and start <= max(at, stop - 1):
                 end = data.find(b"\n", start)

@@ -5,28 +5,27 @@ looked for as plain text. If it has classes, all bytes of a class are first turn
 for `\d{4}-\d{2}` that is a search for `0000-00`.
 """
 
-from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from math import log2
-from operator import methodcaller
 from typing import NamedTuple
 
-from ahocorasick_rs import BytesAhoCorasick, MatchKind
-
 from moorage.matching.characters import ASCII, ranges_of, set_of
+from moorage.matching.quick_bytes import find, translate
 from moorage.search.classes import byte_members
-from moorage.search.content import ends_of_lines_at
 from moorage.search.rendering import cases_of
-from moorage.search.syntax import Assertion, Char, Choice, Class, Leaf, Node, Repeat, Sequence, leaves
+from moorage.search.syntax import Assertion, Char, Choice, Class, Leaf, Node, Place, Repeat, Sequence, leaves
 
 _LONGEST_RUN = 256
 _RARE_LENGTH = 4
-_MOST_PASSES = 12
-_WINDOW = 1024 * 1024  # A list of places can take a hundred times as much memory as the text.
+_LONG_TEXT = 64
+_MOST_TEXTS = 32  # Each takes a pass over the data, and so many take as long as the engine's one.
+_LOWER_CASE = bytes(range(256)).lower()
+_LINE_ENDS = set_of("\r\n")
 _LEAST_RARITY = 9.0
 _RARITY_OF_ANY_BYTE = 0.1  # Even a run of `.` is rare if it is long, as lines are short.
 _RARE_ENOUGH = 28.0
+_SHARE_BEYOND_ASCII = 1 / 8  # In code, all such bytes together are rarer than a single letter.
 _Run = tuple[int, ...]
 """For each of its places, the set of bytes that can stand there."""
 
@@ -42,34 +41,42 @@ class _Runs(NamedTuple):
     def rarity(self) -> float:
         """A rough guess, in bits."""
         bits = {
-            members: max(_RARITY_OF_ANY_BYTE, 7 - log2((merged & ASCII).bit_count() or 1))
+            members: max(_RARITY_OF_ANY_BYTE, 7 - log2((merged & ASCII).bit_count() or _SHARE_BEYOND_ASCII))
             for members, merged in self.classes.items()
         }
         return min(sum(map(bits.__getitem__, run)) for run in self.runs) - log2(len(self.runs))
 
 
 class Prefilter:
-    def __init__(self, texts: Iterable[bytes], translate: Callable[[bytes], bytes] | None = None) -> None:
-        """It looks for `texts`, after it has put both them and the data through `translate`."""
-        self._translate = translate
-        every = list(set(map(translate, texts) if translate else texts))
-        # A search for one text is some fifty times as fast as one for several.
-        groups = [every] if len(every) > _MOST_PASSES else [[text] for text in every]
-        self._finders = [BytesAhoCorasick(group, MatchKind.LeftmostFirst).find_matches_as_indexes for group in groups]
-        self._overlap = max(map(len, every))
+    def __init__(self, texts: Iterable[bytes], table: bytes | None = None) -> None:
+        """It looks for `texts`, after it has translated both them and the data by `table`."""
+        self._table = table
+        self._texts = list({text.translate(table) for text in texts})
 
-    def line_ends(self, data: bytes) -> tuple[list[int], int]:
-        """Where each line that may hold a match ends, and how many places were found in all."""
-        view, ends, count = memoryview(self._translate(data) if self._translate else data), list[int](), 0
-        for start in range(0, len(data), _WINDOW):
-            window = view[start : start + _WINDOW + self._overlap]
-            places = [start + offset for find in self._finders for _, offset, _ in find(window)]
-            if places:
-                places.sort()
-                del places[bisect_left(places, start + _WINDOW) :]  # The next window has those.
-                ends += ends_of_lines_at(data, places, after=ends[-1] if ends else -1)
-                count += len(places)
-        return ends, count
+    def finds_any(self, data: bytes) -> bool:
+        searched = self._translated(data)
+        return any(_finder_for(text)(searched, text, 0) >= 0 for text in self._texts)
+
+    def line_ends(self, data: bytes) -> list[int]:
+        """Where each line that may hold a match ends."""
+        searched, ends = self._translated(data), list[int]()
+        for text in self._texts:
+            find_text, end = _finder_for(text), -1
+            while (place := find_text(searched, text, end + 1)) >= 0:
+                if (end := find(data, b"\n", place)) < 0:
+                    end = len(data)
+                ends.append(end)
+        return sorted(set(ends)) if len(self._texts) > 1 else ends
+
+    def _translated(self, data: bytes) -> bytes:
+        if self._table is None:
+            return data
+        return translate(data if data.endswith(b"\n") else data + b"\n", self._table)  # A text may end in a line end.
+
+
+def _finder_for(text: bytes) -> Callable[[bytes, bytes, int], int]:
+    """Python's own search is the quicker for a long text, and takes linear time whatever the data."""
+    return bytes.find if len(text) > _LONG_TEXT else find
 
 
 def is_plain_text(node: Node) -> bool:
@@ -84,25 +91,27 @@ def is_plain_text(node: Node) -> bool:
 def prefilter_of_literals(tree: Node, *, however_common: bool) -> Prefilter | None:
     """The best kind, since it need not translate the data, and holds in any text. None if they are too short."""
     literals = _longest_literals(tree)
-    if not literals or (min(map(len, literals)) < _RARE_LENGTH and not however_common):
+    if not literals or len(literals) > _MOST_TEXTS:
+        return None
+    if min(map(len, literals)) < _RARE_LENGTH and not however_common:
         return None
     texts = ["".join([leaf.char for leaf in literal]).encode() for literal in literals]
     if any_case := [leaf for literal in literals for leaf in literal if leaf.any_case]:
-        return Prefilter(texts + _odd_cases(any_case), methodcaller("lower"))
+        return Prefilter(texts + _odd_cases(any_case), _LOWER_CASE)
     return Prefilter(texts)
 
 
 def prefilter_with_classes(tree: Node) -> Prefilter | None:
     """None if it would rule out too little. The Unicode classes of `tree` count only for their ASCII."""
     runs = _best_runs(tree)
-    if runs is None or runs.rarity < _LEAST_RARITY:
+    if runs is None or runs.rarity < _LEAST_RARITY or len(runs.runs) > _MOST_TEXTS:
         return None
     table = bytearray(range(256))
     for merged in set(runs.classes.values()):
         for codes in ranges_of(merged):
             table[codes.start : codes.stop] = bytes([merged.bit_length() - 1]) * len(codes)
     texts = [bytes(members.bit_length() - 1 for members in run) for run in runs.runs] + _odd_cases(leaves(tree))
-    return Prefilter(texts, None if table == bytearray(range(256)) else methodcaller("translate", table))
+    return Prefilter(texts, None if table == bytearray(range(256)) else bytes(table))
 
 
 def _odd_cases(leaves: Iterable[Leaf]) -> list[bytes]:
@@ -150,7 +159,10 @@ def _options(nodes: tuple[Node, ...]) -> Iterator[_Runs]:
     runs: list[list[int]] = [[]]
     for node in nodes:
         inner, least, most = (node.node, node.least, node.most) if isinstance(node, Repeat) else (node, 1, 1)
-        if (places := _places_of(inner)) is None:
+        if isinstance(node, Assertion) and node.place is Place.LINE_END:
+            runs[-1].append(_LINE_ENDS)
+            runs.append([])  # The line end is looked at, but not taken.
+        elif (places := _places_of(inner)) is None:
             runs.append([])
             if least and isinstance(inner, Sequence | Choice | Repeat) and (found := _best_runs(inner)):
                 yield found
