@@ -8,7 +8,8 @@ import pytest
 
 from moorage import Harness
 from moorage.call import Call
-from moorage.search.content import Matches
+from moorage.search import block
+from moorage.search.candidates import Matches
 from moorage.search.index import held_text
 from moorage.search.pattern import Pattern
 from moorage.settings import Limits
@@ -28,14 +29,14 @@ def files_to_open(harness, text):
     pattern, search = Pattern(text), harness.session().parts.search
     scan = search.grep(Call(Limits()), pattern, "", None, include_ignored=False, encoding=None)
     found = [candidate for files in scan.finder.by_target(pattern) for candidate in files.candidates]
-    return [path for path, _, known in found if not isinstance(known, Matches)]
+    return [file[0] for file in found if not isinstance(file, Matches)]
 
 
 @needs_ripgrep
 @pytest.mark.parametrize("no_watch", ["", "1"])
 def test_under_random_changes_the_lines_are_ripgreps(workspace, harness, call, monkeypatch, no_watch):
     monkeypatch.setenv("MOORAGE_NO_WATCH", no_watch)
-    monkeypatch.setattr(held_text, "next_block_size", lambda _: 60)
+    monkeypatch.setattr(block, "_LEAST_BYTES", 60)
     monkeypatch.setattr(held_text, "_PIECE_BYTES", 4)
     chance, names = random.Random(3), [f"{folder}f{number}" for folder in ("", "a/", "a-b/") for number in range(12)]
     make_tree(workspace, {name: chance.choice(TEXTS) for name in names})

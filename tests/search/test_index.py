@@ -32,6 +32,7 @@ from tests.support.platforms import (
     rounds,
     set_home,
 )
+from tests.support.shell import until
 from tests.support.wire import run_cli
 from tests.support.workers import search_in_workers
 
@@ -192,6 +193,44 @@ def test_another_server_uses_the_index_and_sees_what_changed_while_none_ran(work
     assert call("grep", pattern="word_7_end", output="files") == "d0/f7.txt\nd6/f6.txt"
     for pattern in ("*7.txt", "d3/**", "**/f1?.{txt,md}"):
         assert call("glob", pattern=pattern, offset=3) == scanned("glob", pattern=pattern, offset=3)
+
+
+SHAPED = [
+    *(r"\d{4}-\d{2}", r"\d{6}", r"\b[a-f0-9]{12}\b", "[A-Z]{10,}", r"(?i)[k-s]{16}", r"\w{24}", r"\S{40}", "^.{100,}$"),
+    *(r"[^\x00-\x7f]", r"[ \t]+$", r"\s{2,}$", r"\d{8}|[A-Z]{8}", r"(\d{5}\W)+", r"\d{2}:\d{2}", r"\pL{20}"),
+]
+
+
+@pytest.mark.parametrize("multiline", [False, True])
+def test_a_pattern_without_a_literal_is_narrowed_and_misses_nothing(workspace, harness, scanned, multiline):
+    chance = random.Random(7)
+    alphabets = ["0123", "1٣", "0af", "AZ", "ks\u212aſ", "a_1", "é中", " \t", " \u00a0", "12-", "12:", "a."]
+    lines = [
+        "".join(chance.choices(alphabet, k=length))
+        for alphabet in alphabets
+        for length in (2, 5, 7, 8, 10, 12, 16, 20, 24, 40, 99, 100)
+    ]
+    make_tree(workspace, {f"f{n}": "x\n" + line + chance.choice(["", "\n", "\r\n"]) for n, line in enumerate(lines)})
+    make_tree(workspace, {f"plain{number}": "no such thing\n" for number in range(150)})
+    build(harness)
+    index = harness.parts.indexes.open(harness.resolve_resource("").tree())
+    for regex in SHAPED:
+        if multiline and r"\s" in regex:
+            continue  # There a space may be a line end, so nothing is ruled out.
+        expected = scanned("grep", pattern=regex, multiline=multiline, output="files", limit=1000).splitlines()
+        narrowed = {file[0] for file in index.candidates(Pattern(regex, multiline=multiline), "", lambda: None)}
+        assert set(expected) <= narrowed, regex
+        assert len(narrowed) < 150, regex
+
+
+@needs_inotify
+def test_a_server_loads_an_index_that_is_on_disk_before_the_first_search(workspace, harness):
+    make_tree(workspace, many_files())
+    build(harness)
+    with Harness(workspace) as restarted:
+        restarted.session().parts.search.prepare()
+        until(lambda: restarted.parts.indexes.ready(restarted.resolve_resource("").tree()))
+        assert files_to_read(restarted, "word_7_end") <= FEW
 
 
 def test_changes_that_make_no_event_in_the_folder_are_seen(workspace, harness, call, tmp_path):

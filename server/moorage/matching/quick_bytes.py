@@ -5,6 +5,8 @@ from typing import Protocol
 
 import stringzilla
 
+_LONG_TEXT = 64
+
 
 class _Search(Protocol):
     def __call__(self, data: bytes, text: bytes, start: int = ..., end: int = ..., /) -> int: ...
@@ -14,3 +16,8 @@ find: _Search = stringzilla.find
 find_last: _Search = stringzilla.rfind
 count: _Search = stringzilla.count
 translate: Callable[[bytes, bytes], bytes] = stringzilla.translate
+
+
+def finder_for(text: bytes) -> Callable[[bytes, bytes, int], int]:
+    """Python's own search is the quicker for a long text, and takes linear time whatever the data."""
+    return bytes.find if len(text) > _LONG_TEXT else find

@@ -96,7 +96,7 @@ class Tree(TreeReader):
     def through(self, source: MountSource) -> "Tree":
         """The same tree, read through a source that stands in for its own."""
         tree = copy.copy(self)
-        tree._source = source
+        tree._read_from(source)
         return tree
 
     @property

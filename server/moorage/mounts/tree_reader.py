@@ -29,15 +29,19 @@ class TreeReader:
 
         `folders` are those in which a hard-linked file's other names count.
         """
-        self._source, self._prefix, self._folders = source, prefix, folders
+        self._prefix, self._folders = prefix, folders
+        self._read_from(source)
+
+    def _read_from(self, source: MountSource) -> None:
+        self._source, self._disk = source, source if isinstance(source, Disk) else None
 
     def read_small(self, path: str, most: int) -> bytes | None:
         """The content, or None if it is longer than `most`."""
         return self._read_judged(path, most, self._check_name(path))
 
     def _read_judged(self, path: str, most: int, kind: Format | None) -> bytes | None:
-        if isinstance(self._source, Disk):
-            data = self._source.read_small(path, most, if_hard_linked=self._check_other_names)
+        if self._disk:
+            data = self._disk.read_small(path, most, if_hard_linked=self._check_other_names)
         else:
             data = self._source.read_small(path, most)
         if kind and data and is_secret_content(data, kind):
@@ -46,26 +50,26 @@ class TreeReader:
 
     def open_read(self, path: str) -> BinaryIO:
         kind, opener = self._check_name(path), partial(self._source.open_read, path)
-        if isinstance(self._source, Disk):
+        if self._disk:
             self._check_other_names(path)
         return open_unless_secret(opener(), [kind], opener) if kind else opener()
 
     def is_version(self, path: str, version: str) -> bool:
-        if isinstance(self._source, Disk):
-            return self._source.is_version(path, version)
+        if self._disk:
+            return self._disk.is_version(path, version)
         entry = self._source.stat(path)
         return entry is not None and entry.version == version
 
     def read_spans(self, path: str, version: str, spans: list[Span]) -> list[tuple[int, bytes]] | None:
         """Each part with its first line's number. None if the file has another version, or can't be read in parts."""
-        if not isinstance(self._source, Disk):
+        if not self._disk:
             return None
         kind = self._check_name(path)
         if kind is Format.DATA:
             self._read_judged(path, LARGEST_ISSUED_KEY, kind)  # Refuses a key.
         elif kind and is_secret_file(self._source, path, [kind]):
             raise SecretContent
-        return self._source.read_spans(path, version, spans)
+        return self._disk.read_spans(path, version, spans)
 
     def _check_other_names(self, path: str, status: os.stat_result | None = None) -> None:
         if secret_names_of(self._prefix + path, self._folders, status):

@@ -2,29 +2,15 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
-from functools import cached_property
 
-from moorage.search.content import NEWLINE, Candidate, Line, Matches, Piece
+from moorage.matching.quick_bytes import count, find_last
+from moorage.search.candidates import Matches
+from moorage.search.content import Line, Piece
 from moorage.search.hits import found_lines
 from moorage.search.pattern import Pattern
 
-_LEAST_BYTES, _MOST_BYTES = 32 * 1024, 512 * 1024
-
-
-def next_block_size(bytes_before: int) -> int:
-    """Blocks start small, since a page may be full after a few files. They stay within the processor's cache."""
-    return min(max(_LEAST_BYTES, bytes_before // 2), _MOST_BYTES)
-
-
-class _LastingText(bytes):
-    """A text that is searched again and again. Each search that ignores case asks for it in lower case."""
-
-    @cached_property
-    def _in_lower_case(self) -> bytes:
-        return super().lower()
-
-    def lower(self) -> bytes:
-        return self._in_lower_case
+_LEAST_BYTES, _MOST_BYTES = 32 * 1024, 384 * 1024
+_NEWLINE = ord("\n")
 
 
 class Block:
@@ -48,14 +34,13 @@ class Block:
             self._unjoined.append(data)
             size += len(data)
         self._file_ends.append(size)
-        if data and data[-1] != NEWLINE:  # No line may run on into the next file.
+        if data and data[-1] != _NEWLINE:  # No line may run on into the next file.
             self._unjoined.append(b"\n")
             size += 1
         self.size = size
 
-    def join(self, *, is_lasting: bool = False) -> "Block":
-        data = b"".join(self._unjoined)
-        self._data, self._unjoined = _LastingText(data) if is_lasting else data, []
+    def join(self) -> "Block":
+        self._data, self._unjoined = b"".join(self._unjoined), []
         self._file_starts.append(self.size)
         return self
 
@@ -71,7 +56,7 @@ class Block:
             block.add(self.paths[file], [(1, self.text(file))])
         return block.join()
 
-    def matches(self, pattern: Pattern) -> Iterator[Candidate]:
+    def matches(self, pattern: Pattern) -> Iterator[Matches]:
         """Each file that has a match."""
         if pattern.spans_lines:
             yield from self._matches_file_by_file(pattern)
@@ -80,13 +65,13 @@ class Block:
         while first < len(line_ends):
             file = bisect_right(starts, line_ends[first]) - 1
             last = bisect_left(line_ends, starts[file + 1], first)
-            yield self.paths[file], "", Matches(last - first, self._lines(line_ends, first, last))
+            yield Matches(self.paths[file], last - first, self._lines(line_ends, first, last))
             first = last
 
-    def _matches_file_by_file(self, pattern: Pattern) -> Iterator[Candidate]:
+    def _matches_file_by_file(self, pattern: Pattern) -> Iterator[Matches]:
         for file, path in enumerate(self.paths):
             if lines := list(found_lines(pattern, [(1, self.text(file))], context=0)):
-                yield path, "", Matches(len(lines), lines)
+                yield Matches(path, len(lines), lines)
 
     def _lines(self, line_ends: list[int], first: int, last: int) -> Iterator[Line]:
         data, counted_to, number = self._data, -1, 0
@@ -94,6 +79,31 @@ class Block:
             piece = bisect_right(self._piece_starts, end) - 1
             if self._piece_starts[piece] > counted_to:
                 counted_to, number = self._piece_starts[piece], self._piece_lines[piece]
-            number += data.count(b"\n", counted_to, end)
+            number += count(data, b"\n", counted_to, end)
             counted_to = end
-            yield number, data[data.rfind(b"\n", 0, end) + 1 : end], None
+            yield number, data[find_last(data, b"\n", 0, end) + 1 : end], None
+
+
+class BlockMaker:
+    """Blocks start small, since a page may be full after a few files. They stay within the processor's cache."""
+
+    def __init__(self) -> None:
+        self._block, self._bytes_before, self._full_size = Block(), 0, _LEAST_BYTES
+
+    @property
+    def size(self) -> int:
+        """Of all that was added."""
+        return self._bytes_before + self._block.size
+
+    def add(self, path: str, pieces: Iterable[Piece]) -> Block | None:
+        """Gives the block if this file has filled it."""
+        self._block.add(path, pieces)
+        return self.finish() if self._block.size >= self._full_size else None
+
+    def finish(self) -> Block | None:
+        """The block in hand, unless it is empty."""
+        if not self._block.paths:
+            return None
+        self._bytes_before, block, self._block = self.size, self._block, Block()
+        self._full_size = min(max(_LEAST_BYTES, self._bytes_before // 2), _MOST_BYTES)
+        return block.join()

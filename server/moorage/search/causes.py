@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import islice
 
 from moorage.mounts.tree import Tree
 from moorage.paths import join, name_of, parent_of
@@ -68,11 +69,12 @@ def _entry(tree: Tree, path: str) -> Entry | None:
 def _on_links(searched: Searched) -> list[str]:
     target, tree = searched.target, searched.tree
     links = sorted(searched.links(), key=lambda path: (not target.wants(path), path))[:_MOST_LINKS]
-    skipped = [
+    searchable_if_named = (
         path
         for path in links
         if (kind := kind_behind_link(target, path)) and (kind == "directory" or target.wants(path))
-    ]
+    )
+    skipped = list(islice(searchable_if_named, _SHOWN + 1))  # Following a link is slow.
     return [f"links are not followed ({_some(tree, skipped)}); name one as path to search it"] if skipped else []
 
 

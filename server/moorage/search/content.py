@@ -1,36 +1,20 @@
-"""A file's text as UTF-8 pieces that end at line ends, and what a search finds in it."""
+"""A file's text as UTF-8 pieces that end at line ends."""
 
 import io
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import BinaryIO
 
 from moorage.errors import LimitExceeded
+from moorage.matching.quick_bytes import count, find
 from moorage.settings import Limits
-from moorage.sources.optional import Span
 from moorage.text.codec import BOMS, HEAD_BYTES, UTF8, codec_for, utf8_blocks
 
-NEWLINE = ord("\n")
-"""Bytes are searched for a number faster than for `b"\\n"`."""
 Piece = tuple[int, bytes]
 """The number of its first line, and whole lines."""
 CONTEXT = -1
 Line = tuple[int, bytes, int | None]
 """Its number, its text, and the offset of the match in it: None if that is not known yet, or `CONTEXT`."""
-
-
-@dataclass(slots=True)
-class Matches:
-    """The matching lines of one file."""
-
-    count: int
-    lines: Iterable[Line] = ()
-
-
-Candidate = tuple[str, str, list[Span] | Matches | None]
-"""A file's path, and the version that the index knows. Then the parts of that version to read, or None for the whole
-file. Once the file has been searched, its matches stand there instead."""
 
 
 class BinaryFile(Exception):
@@ -57,7 +41,7 @@ def pieces_of(file: BinaryIO, encoding: str | None, limits: Limits, *, whole: bo
             if end:
                 data, held = held.getvalue() + block[:end], io.BytesIO()
                 yield number, data
-                number += data.count(b"\n")
+                number += count(data, b"\n")
             held.write(block[end:])
             if held.tell() > limits.edit_bytes:
                 what = "A file in a multiline search" if whole else "A line's size in bytes"
@@ -66,12 +50,12 @@ def pieces_of(file: BinaryIO, encoding: str | None, limits: Limits, *, whole: bo
             yield number, held.getvalue()
 
 
-def ends_of_lines_at(data: bytes, offsets: Iterable[int], after: int = -1) -> list[int]:
+def ends_of_lines_at(data: bytes, offsets: Iterable[int]) -> list[int]:
     """Where each line that holds one of the offsets ends: at its newline, or at the end of `data`. The offsets rise."""
-    ends, end, find = [], after, data.find
+    ends, end = [], -1
     for offset in offsets:
         if offset > end:
-            if (end := find(NEWLINE, offset)) < 0:
+            if (end := find(data, b"\n", offset)) < 0:
                 end = len(data)
             ends.append(end)
     return ends
@@ -84,5 +68,5 @@ def cut_at_line_ends(piece: Piece, size: int) -> Iterator[Piece]:
         end = data.find(b"\n", start + size) + 1 or len(data)
         yield line, data[start:end]
         if end < len(data):
-            line += data.count(b"\n", start, end)
+            line += count(data, b"\n", start, end)
         start = end

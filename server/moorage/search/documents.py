@@ -7,13 +7,14 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 from moorage.call import Call
 from moorage.documents.kinds import HAS_TEXT, has_parser, text_form
 from moorage.errors import MoorageError
 from moorage.mounts.resource import ResolvedResource
-from moorage.search.content import Candidate
+from moorage.paths import name_of
+from moorage.search.candidates import File, SearchedFile
 from moorage.search.files import TargetFiles
 from moorage.text.codec import HEAD_BYTES
 
@@ -26,9 +27,9 @@ _FILES_AHEAD = 500
 _DOCUMENTS_AHEAD = 16
 
 
-def kind_of(resource: ResolvedResource, encoding: str | None) -> str | None:
-    with resource.open_read() as file:
-        return text_form(resource.name, file.read(HEAD_BYTES), encoding)
+def kind_of(file: BinaryIO, name: str, encoding: str | None) -> str | None:
+    with file:
+        return text_form(name, file.read(HEAD_BYTES), encoding)
 
 
 @dataclass
@@ -57,7 +58,7 @@ class QueuedDocument:
         return None if failure else self.kind
 
 
-Queued = tuple[Candidate, QueuedDocument | None]
+Queued = tuple[File, QueuedDocument | None]
 """A file, and the document that it is."""
 
 
@@ -66,17 +67,17 @@ class DocumentQueue:
         self._call, self._texts, self._encoding = call, texts, encoding
         self._seconds_left = float(call.limits.document_search_seconds)
 
-    def in_order(self, files: TargetFiles, found: Iterator[Candidate], endings: tuple[str, ...]) -> Iterator[Queued]:
+    def in_order(self, files: TargetFiles, found: Iterator[File], endings: tuple[str, ...]) -> Iterator[Queued]:
         """The same files. Each document's text is ready when it is given, unless the budget is spent."""
         held: deque[Queued] = deque()
         documents_held = 0
-        for candidate in found:
-            path, _, known = candidate
-            document = self._begin(files, path) if known is None and path.lower().endswith(endings) else None
+        for file in found:
+            may_be_document = not isinstance(file, SearchedFile) and file[0].lower().endswith(endings)
+            document = self._begin(files, file[0]) if may_be_document else None
             if not held and not (document and document.work):
-                yield candidate, document
+                yield file, document
                 continue
-            held.append((candidate, document))
+            held.append((file, document))
             documents_held += document is not None
             while held and (documents_held > _DOCUMENTS_AHEAD or len(held) > _FILES_AHEAD or not held[0][1]):
                 documents_held -= held[0][1] is not None
@@ -86,11 +87,10 @@ class DocumentQueue:
     def _begin(self, files: TargetFiles, path: str) -> QueuedDocument | None:
         """None for a file that is to be searched, or counted as skipped, like any other."""
         try:
+            if (kind := kind_of(files.tree.open_read(path), name_of(path), self._encoding)) is None:
+                return None
             resource = files.target.resource.child(files.tree.relative(path))
-            kind = kind_of(resource, self._encoding)
         except (OSError, MoorageError):
-            return None
-        if kind is None:
             return None
         document = QueuedDocument(resource, kind)
         if kind in HAS_TEXT and has_parser(kind):

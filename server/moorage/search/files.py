@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from moorage.call import Call
 from moorage.mounts.tree import Tree
-from moorage.search.content import Candidate
+from moorage.search.candidates import Candidate, File, whole_file
 from moorage.search.index.indexes import Indexes, can_index
 from moorage.search.pattern import Pattern
 from moorage.search.skipped import UNREADABLE, PassedOver, Skipped
@@ -28,9 +28,13 @@ _FEW_PATHS = 1_000  # Testing so few one by one is quicker than searching the li
 class TargetFiles(NamedTuple):
     target: Target
     tree: Tree
-    candidates: Iterator[Candidate]
+    candidates: Iterator[File]
     """In path order."""
     remote: CachingSource | None = None
+
+    @property
+    def paths(self) -> Iterator[str]:
+        return (file[0] for file in self.candidates)
 
 
 @dataclass
@@ -94,8 +98,8 @@ class FileFinder:
                 with closing(self._below(target, tree, pattern)) as candidates:
                     yield TargetFiles(target, tree, self._noting_first(candidates))
 
-    def _noting_first(self, candidates: Iterator[Candidate]) -> Iterator[Candidate]:
-        def first() -> Iterator[Candidate]:
+    def _noting_first(self, candidates: Iterator[File]) -> Iterator[File]:
+        def first() -> Iterator[File]:
             for candidate in islice(candidates, 1):
                 self._has_found_a_file = True
                 yield candidate
@@ -113,7 +117,7 @@ class FileFinder:
                 "(limits.remote_search_bytes and _seconds); narrow it with path or glob, or repeat it to get further"
             )
 
-    def _below(self, target: Target, tree: Tree, pattern: Pattern | None) -> Generator[Candidate, None, None]:
+    def _below(self, target: Target, tree: Tree, pattern: Pattern | None) -> Generator[File, None, None]:
         unreadable = Skipped()
         self.searched.append(searched := Searched(target, tree))
 
@@ -143,9 +147,7 @@ class FileFinder:
         finally:
             self.skipped.update(unreadable)
 
-    def _from_walk(
-        self, target: Target, tree: Tree, pattern: Pattern | None, walked: Iterator[str]
-    ) -> Iterator[Candidate]:
+    def _from_walk(self, target: Target, tree: Tree, pattern: Pattern | None, walked: Iterator[str]) -> Iterator[File]:
         """Many searches are over after a few files, and those never load an index."""
         is_large = False
         try:
@@ -159,14 +161,14 @@ class FileFinder:
 
     def _from_index(
         self, index: RootIndex, target: Target, tree: Tree, pattern: Pattern | None, links: list[str]
-    ) -> Iterator[Candidate]:
+    ) -> Iterator[File]:
         found = index.candidates(pattern, tree.base, self.call.checkpoint) if pattern else None
         if found is None:
             found = _listed(index, target, tree.base)
         elif target.regex:
             found = (candidate for candidate in found if target.wants(candidate[0]))
         if links:
-            found = merged(found, [(path, "", None) for path in links])
+            found = merged(found, list(map(whole_file, links)))
         if hides := tree.hides:  # A call that began under an earlier policy may have refreshed the index since.
             return (candidate for candidate in found if not hides(candidate[0], False))
         return found
@@ -177,7 +179,7 @@ def _listed(index: RootIndex, target: Target, base: str) -> Iterator[Candidate]:
     places = listing.below(base)
     if target.regex and not (target.negated or target.name_glob) and len(places) > _FEW_PATHS:
         prefix = f"{base}/" if base else ""
-        return ((path, "", None) for path in listing.matching(target.regex) if path.startswith(prefix))
+        return (whole_file(path) for path in listing.matching(target.regex) if path.startswith(prefix))
     return _wanted(target, map(listing.paths.__getitem__, places))
 
 

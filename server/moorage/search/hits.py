@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 
+from moorage.matching import quick_bytes
 from moorage.search.content import CONTEXT, Line, Piece
 from moorage.search.pattern import Pattern
 
@@ -25,7 +26,7 @@ def found_lines(pattern: Pattern, pieces: Iterable[Piece], context: int) -> Iter
     for number, data in pieces:
         position = 0
         for start, end, at in pattern.lines(data):
-            passed = data.count(b"\n", position, start)
+            passed = quick_bytes.count(data, b"\n", position, start)
             if context:
                 yield from between(data[position:start], number, passed)
                 yield from before

@@ -4,17 +4,20 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 
-from moorage.errors import MoorageError
 from moorage.mounts.tree_reader import TreeReader
-from moorage.search.block import Block, next_block_size
-from moorage.search.content import BinaryFile, Candidate, Matches, Piece, pieces_of, plain_text
+from moorage.search.block import BlockMaker
+from moorage.search.candidates import Candidate, File, Matches, NotRead, SearchedFile
+from moorage.search.content import BinaryFile, Line, Piece, pieces_of, plain_text
 from moorage.search.pattern import Pattern
+from moorage.search.skipped import FILE_FAULTS, why_skipped
 from moorage.settings import MB, Limits
 from moorage.sources.optional import Span
 
 _READ_AT_ONCE = 2 * MB
 _MOST_SPANS = 256
-_MOST_FILES_IN_A_BLOCK = 200
+
+WorkersFinding = tuple[str, int | None, list[Line]]
+"""A path, its number of matching lines, and those of them that are wanted. None leaves the file to the server."""
 
 
 @dataclass(frozen=True)
@@ -28,46 +31,42 @@ class FileMatcher:
     lines_wanted: int = 0
     """The most lines that the caller will look at."""
 
-    def searched(self, candidates: Iterable[Candidate]) -> Iterator[Candidate]:
-        """The same files with their matches, less those that have none.
+    def searched(self, files: Iterable[File]) -> Iterator[File]:
+        """The same files in the same order, searched, less those that have no match.
 
-        A file that needs more than one plain read is passed on as it is: a long one, a document, a secret.
+        One that needs more than a plain read stays a candidate: a document, a long file, one that must be decoded.
         """
-        block, bytes_searched, full_size = Block(), 0, next_block_size(0)
-        for candidate in candidates:
-            path, version, spans = candidate
-            pieces = None if isinstance(spans, Matches) else self._read_or_none(path, version, spans)
-            if pieces:
-                block.add(path, pieces)
-            elif pieces is not None:
-                continue
-            if block.paths and (pieces is None or block.size > full_size or len(block.paths) > _MOST_FILES_IN_A_BLOCK):
-                yield from block.join().matches(self.pattern)
-                bytes_searched += block.size
-                block, full_size = Block(), next_block_size(bytes_searched)
-            if pieces is None:
-                yield candidate
-        if block.paths:
-            yield from block.join().matches(self.pattern)
+        blocks = BlockMaker()
+        for file in files:
+            read = file if isinstance(file, SearchedFile) else self._read(file)
+            if isinstance(read, list):
+                if read and (block := blocks.add(file[0], read)):
+                    yield from block.matches(self.pattern)
+            else:
+                if block := blocks.finish():
+                    yield from block.matches(self.pattern)
+                yield read
+        if block := blocks.finish():
+            yield from block.matches(self.pattern)
 
-    def search_batch(self, candidates: list[Candidate]) -> list[Candidate]:
+    def search_batch(self, candidates: list[Candidate]) -> list[WorkersFinding]:
         """`searched`, for a worker process. It goes through long files too, to drop or to count them."""
-        found, lines_left = list[Candidate](), self.lines_wanted
-        for path, version, known in self.searched(candidates):
-            if isinstance(known, Matches):
-                lines = list(islice(known.lines, lines_left)) if lines_left else []
+        found, lines_left = list[WorkersFinding](), self.lines_wanted
+        for file in self.searched(candidates):
+            if isinstance(file, Matches):
+                lines = list(islice(file.lines, lines_left)) if lines_left else []
                 lines_left -= len(lines)
-                found.append((path, version, Matches(known.count, lines)))
+                found.append((file.path, file.line_count, lines))
                 if lines and not lines_left:
                     break
-            elif (count := self._count_or_none(path, version, known)) != 0:
-                found.append((path, version, Matches(count) if count and not self.lines_wanted else known))
+            elif (count := self._count_if_plain(file)) != 0:
+                found.append((file[0], None if self.lines_wanted else count, []))
         return found
 
-    def pieces(self, path: str, version: str = "", spans: list[Span] | None = None) -> Iterable[Piece]:
+    def pieces(self, path: str) -> Iterable[Piece]:
         """Nothing for a file that is binary or has gone. May raise `SecretContent`."""
         try:
-            if (pieces := self._read_at_once(path, version, spans)) is not None:
+            if (pieces := self._read_at_once(path, "", None)) is not None:
                 return pieces
             file = self.reader.open_read(path)
             stream = pieces_of(file, self.encoding, self.limits, whole=self.pattern.multiline, named=False)
@@ -81,6 +80,18 @@ class FileMatcher:
             return sum([self.pattern.count(data) for _, data in pieces])
         return any(next(self.pattern.lines(data), None) for _, data in pieces)
 
+    def _read(self, candidate: Candidate) -> list[Piece] | NotRead | Candidate:
+        path, version, spans = candidate
+        if spans is None and self._is_document(path):  # The index holds no document.
+            return candidate
+        try:
+            pieces = self._read_at_once(path, version, spans)
+        except FileNotFoundError:
+            return []
+        except FILE_FAULTS as error:
+            return NotRead(path, why_skipped(error))
+        return candidate if pieces is None else pieces
+
     def _read_at_once(self, path: str, version: str, spans: list[Span] | None) -> list[Piece] | None:
         """None for a file that is long, or whose bytes are not its text."""
         if spans == [] and self.reader.is_version(path, version):
@@ -91,16 +102,13 @@ class FileMatcher:
             return None
         return [(1, text)] if text else []
 
-    def _read_or_none(self, path: str, version: str, spans: list[Span] | None) -> list[Piece] | None:
+    def _count_if_plain(self, file: Candidate | NotRead) -> int | None:
+        if isinstance(file, NotRead) or self._is_document(file[0]):
+            return None
         try:
-            return None if path.lower().endswith(self.document_endings) else self._read_at_once(path, version, spans)
-        except (OSError, MoorageError):
+            return self.count(self.pieces(file[0]))
+        except FILE_FAULTS:
             return None
 
-    def _count_or_none(self, path: str, version: str, spans: list[Span] | None) -> int | None:
-        try:
-            return (
-                None if path.lower().endswith(self.document_endings) else self.count(self.pieces(path, version, spans))
-            )
-        except (OSError, MoorageError):
-            return None
+    def _is_document(self, path: str) -> bool:
+        return path.lower().endswith(self.document_endings)

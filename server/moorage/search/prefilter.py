@@ -1,39 +1,34 @@
 r"""Finding the few places where a pattern can match, many times faster than the regex engine would.
 
-Every match holds some runs of characters and classes, such as `_probe(` for `\w+_probe\(`. The most telling one is
-looked for as plain text. If it has classes, all bytes of a class are first turned into one, in the text and in the run:
-for `\d{4}-\d{2}` that is a search for `0000-00`.
+Of the runs that every match holds, the most telling one is looked for as plain text. If it has classes, all bytes of a
+class are first turned into one, in the text and in the run: for `\d{4}-\d{2}` that is a search for `9999-99`.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from math import log2
 from typing import NamedTuple
 
-from moorage.matching.characters import ASCII, ranges_of, set_of
-from moorage.matching.quick_bytes import find, translate
-from moorage.search.classes import byte_members
+from moorage.matching.characters import ASCII
+from moorage.matching.quick_bytes import find, finder_for, translate
 from moorage.search.rendering import cases_of
-from moorage.search.syntax import Assertion, Char, Choice, Class, Leaf, Node, Place, Repeat, Sequence, leaves
+from moorage.search.runs import Run, required_by, table_for, text_for
+from moorage.search.syntax import Char, Choice, Leaf, Node, Repeat, Sequence, leaves
 
-_LONGEST_RUN = 256
 _RARE_LENGTH = 4
-_LONG_TEXT = 64
 _MOST_TEXTS = 32  # Each takes a pass over the data, and so many take as long as the engine's one.
-_LOWER_CASE = bytes(range(256)).lower()
-_LINE_ENDS = set_of("\r\n")
+_UNCHANGED = bytes(range(256))
+_LOWER_CASE = _UNCHANGED.lower()
 _LEAST_RARITY = 9.0
 _RARITY_OF_ANY_BYTE = 0.1  # Even a run of `.` is rare if it is long, as lines are short.
 _RARE_ENOUGH = 28.0
 _SHARE_BEYOND_ASCII = 1 / 8  # In code, all such bytes together are rarer than a single letter.
-_Run = tuple[int, ...]
-"""For each of its places, the set of bytes that can stand there."""
 
 
 class _Runs(NamedTuple):
     """Every match holds one of these."""
 
-    runs: tuple[_Run, ...]
+    runs: tuple[Run, ...]
     classes: dict[int, int]
     """For each set of bytes in the runs, its union with all that overlap it."""
 
@@ -55,13 +50,13 @@ class Prefilter:
 
     def finds_any(self, data: bytes) -> bool:
         searched = self._translated(data)
-        return any(_finder_for(text)(searched, text, 0) >= 0 for text in self._texts)
+        return any(finder_for(text)(searched, text, 0) >= 0 for text in self._texts)
 
     def line_ends(self, data: bytes) -> list[int]:
         """Where each line that may hold a match ends."""
         searched, ends = self._translated(data), list[int]()
         for text in self._texts:
-            find_text, end = _finder_for(text), -1
+            find_text, end = finder_for(text), -1
             while (place := find_text(searched, text, end + 1)) >= 0:
                 if (end := find(data, b"\n", place)) < 0:
                     end = len(data)
@@ -72,11 +67,6 @@ class Prefilter:
         if self._table is None:
             return data
         return translate(data if data.endswith(b"\n") else data + b"\n", self._table)  # A text may end in a line end.
-
-
-def _finder_for(text: bytes) -> Callable[[bytes, bytes, int], int]:
-    """Python's own search is the quicker for a long text, and takes linear time whatever the data."""
-    return bytes.find if len(text) > _LONG_TEXT else find
 
 
 def is_plain_text(node: Node) -> bool:
@@ -106,12 +96,8 @@ def prefilter_with_classes(tree: Node) -> Prefilter | None:
     runs = _best_runs(tree)
     if runs is None or runs.rarity < _LEAST_RARITY or len(runs.runs) > _MOST_TEXTS:
         return None
-    table = bytearray(range(256))
-    for merged in set(runs.classes.values()):
-        for codes in ranges_of(merged):
-            table[codes.start : codes.stop] = bytes([merged.bit_length() - 1]) * len(codes)
-    texts = [bytes(members.bit_length() - 1 for members in run) for run in runs.runs] + _odd_cases(leaves(tree))
-    return Prefilter(texts, None if table == bytearray(range(256)) else bytes(table))
+    table, texts = table_for(set(runs.classes.values())), [*map(text_for, runs.runs), *_odd_cases(leaves(tree))]
+    return Prefilter(texts, None if table == _UNCHANGED else table)
 
 
 def _odd_cases(leaves: Iterable[Leaf]) -> list[bytes]:
@@ -145,8 +131,7 @@ def _best_runs(node: Node) -> _Runs | None:
     if isinstance(node, Choice):
         branches = list(filter(None, map(_best_runs, node.nodes)))
         return _merged(*(run for one in branches for run in one.runs)) if len(branches) == len(node.nodes) else None
-    options = _options(node.nodes if isinstance(node, Sequence) else (node,))
-    return max(options, key=_worth, default=None)
+    return max(_options(node), key=_worth, default=None)
 
 
 def _worth(runs: _Runs) -> tuple[float, bool, float]:
@@ -155,44 +140,16 @@ def _worth(runs: _Runs) -> tuple[float, bool, float]:
     return min(rarity, _RARE_ENOUGH), all(members.bit_count() == 1 for members in runs.classes), rarity
 
 
-def _options(nodes: tuple[Node, ...]) -> Iterator[_Runs]:
-    runs: list[list[int]] = [[]]
-    for node in nodes:
-        inner, least, most = (node.node, node.least, node.most) if isinstance(node, Repeat) else (node, 1, 1)
-        if isinstance(node, Assertion) and node.place is Place.LINE_END:
-            runs[-1].append(_LINE_ENDS)
-            runs.append([])  # The line end is looked at, but not taken.
-        elif (places := _places_of(inner)) is None:
-            runs.append([])
-            if least and isinstance(inner, Sequence | Choice | Repeat) and (found := _best_runs(inner)):
-                yield found
-        elif least == most and least <= _LONGEST_RUN:
-            runs[-1] += places * least
-        else:  # `ab+c` holds `ab` and `bc`.
-            repeated = places * min(least, _LONGEST_RUN)
-            runs[-1] += repeated
-            runs.append(repeated)
-    for run in (run[:_LONGEST_RUN] for run in runs if run):
+def _options(node: Node) -> Iterator[_Runs]:
+    required = required_by(node)
+    yield from filter(None, map(_best_runs, required.groups))
+    for run in required.runs:
         # A part is better than the whole if it has no class, or keeps a wide class from swallowing the others.
         parts = groupby(run, key=lambda members: members if members.bit_count() > 2 else 0)
-        yield from map(_merged, dict.fromkeys([tuple(run), *(tuple(part) for _, part in parts)]))
+        yield from map(_merged, dict.fromkeys([run, *(tuple(part) for _, part in parts)]))
 
 
-def _places_of(node: Node) -> list[int] | None:
-    """None unless it is a fixed number of bytes."""
-    match node:
-        case Assertion():
-            return []
-        case Char(char, any_case=True) if char.isascii():
-            return [set_of(cases_of(char)) & ASCII]
-        case Char(char, any_case) if not any_case or cases_of(char) == char:
-            return [1 << byte for byte in char.encode()]
-        case Class() if members := byte_members(node):
-            return [members]
-    return None
-
-
-def _merged(*runs: _Run) -> _Runs:
+def _merged(*runs: Run) -> _Runs:
     sets = {members for run in runs for members in run}
     unions: list[int] = []
     for members in sets:

@@ -16,7 +16,7 @@ from typing import BinaryIO
 from moorage.call import Call
 from moorage.mounts.tree import Tree
 from moorage.paths import join, name_of, parent_of
-from moorage.search.content import Candidate
+from moorage.search.candidates import File
 from moorage.sources.base import Entry, MountSource
 from moorage.state.cache import Cache
 from moorage.state.keys import key_of
@@ -71,16 +71,16 @@ class CachingSource(MountSource):
         version = entry.version if entry and entry.version else self._search_id
         return self._copies.path / key_of(path) / key_of(version)
 
-    def fetched_ahead(self, candidates: Iterator[Candidate]) -> Iterator[Candidate]:
+    def fetched_ahead(self, candidates: Iterator[File]) -> Iterator[File]:
         """The same candidates, as far as the budget goes, each already in the cache when it is given."""
 
-        def is_affordable(candidate: Candidate) -> bool:
-            path, _, _ = candidate
+        def is_affordable(candidate: File) -> bool:
+            path = candidate[0]
             is_free = self._tree.is_secret_by_name(path) or self._copy_of(path).exists()
             return self._within_budget(path, 0 if is_free else self._entries[path].size)
 
-        def fetch(candidate: Candidate) -> Candidate:
-            path, _, _ = candidate
+        def fetch(candidate: File) -> File:
+            path = candidate[0]
             with suppress(OSError):  # The search meets it again, and counts the file as skipped.
                 self._fetch(path)
             return candidate

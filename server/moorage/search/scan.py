@@ -10,18 +10,17 @@ from typing import TYPE_CHECKING
 
 from moorage.call import Call
 from moorage.documents.kinds import HAS_TEXT
-from moorage.errors import Denied, InvalidInput, LimitExceeded, NotFound, Unavailable
+from moorage.errors import InvalidInput
 from moorage.mounts.resource import ResolvedResource
-from moorage.mounts.secrets.files import SecretContent
 from moorage.mounts.tree import Tree
-from moorage.search.content import Candidate, Line, Matches, Piece, pieces_of
+from moorage.search.candidates import Candidate, File, Matches, NotRead, SearchedFile, whole_file
+from moorage.search.content import Line, Piece, pieces_of
 from moorage.search.documents import DocumentQueue, Queued, QueuedDocument, kind_of
 from moorage.search.files import FileFinder, TargetFiles
 from moorage.search.hits import found_lines
 from moorage.search.matcher import FileMatcher
 from moorage.search.pattern import Pattern
-from moorage.search.skipped import UNREADABLE
-from moorage.sources.optional import Span
+from moorage.search.skipped import FILE_FAULTS, why_skipped
 
 if TYPE_CHECKING:
     from moorage.documents.extract import DocumentTexts
@@ -30,11 +29,6 @@ if TYPE_CHECKING:
 FILES_BEFORE_WORKERS = 3_000  # Starting them takes about as long as searching so many.
 _FILES_BEFORE_RUNNING_WORKERS = 150
 _FILES_IN_A_STEP, _LARGEST_BATCH = 64, 400
-_FAULTS = (OSError, Denied, InvalidInput, LimitExceeded, NotFound, Unavailable)
-_WHY_SKIPPED: dict[type[Exception], str] = {
-    SecretContent: "file(s) that may hold secrets",
-    LimitExceeded: "file(s) past a limit; name one as path to see which",
-}
 _SCANNED_PAGE = (b", without text ---\n", b", mostly a picture ---\n")
 
 
@@ -54,23 +48,21 @@ class Scan:
         """Logical paths in path order, each with its matching lines and their context. The caller takes `most`."""
         for files in self._by_target():
             matcher = self._matcher(files.tree, lines_wanted=0 if context else most)
-            for (path, version, known), document in self._searched(files, matcher):
-                if isinstance(known, Matches) and not context:
-                    yield files.tree.logical(path), known.lines
-                    continue
-                spans = None if context or isinstance(known, Matches) else known
-                if pieces := self._pieces(files, matcher, path, version, spans, document):
-                    yield files.tree.logical(path), found_lines(self.pattern, pieces, context)
+            for file, document in self._searched(files, matcher):
+                if isinstance(file, Matches) and not context:
+                    yield files.tree.logical(file.path), file.lines
+                elif pieces := self._pieces(files, matcher, file, document):
+                    yield files.tree.logical(file[0]), found_lines(self.pattern, pieces, context)
 
     def counts(self, *, exact: bool) -> Iterator[tuple[Tree, str, int]]:
         """The files that match, in path order; if `exact`, each with its number of matching lines."""
         for files in self._by_target():
             matcher = self._matcher(files.tree, exact_counts=exact)
-            for (path, version, known), document in self._searched(files, matcher):
-                if isinstance(known, Matches):
-                    yield files.tree, path, known.count
-                elif count := matcher.count(self._pieces(files, matcher, path, version, known, document)):
-                    yield files.tree, path, count
+            for file, document in self._searched(files, matcher):
+                if isinstance(file, Matches):
+                    yield files.tree, file.path, file.line_count
+                elif count := matcher.count(self._pieces(files, matcher, file, document)):
+                    yield files.tree, file[0], count
 
     def paths(self) -> Iterator[str]:
         """The logical paths of the files that match, in path order."""
@@ -81,7 +73,7 @@ class Scan:
         matcher = self._matcher(tree)
         try:
             return bool(matcher.count(matcher.pieces(path)))
-        except _FAULTS:
+        except FILE_FAULTS:
             return False
 
     def _matcher(self, tree: Tree, *, exact_counts: bool = False, lines_wanted: int = 0) -> FileMatcher:
@@ -101,21 +93,22 @@ class Scan:
             return ((candidate, None) for candidate in files.candidates)
         return self._queue.in_order(files, self._with_matches(files, matcher), self.document_endings)
 
-    def _with_matches(self, files: TargetFiles, matcher: FileMatcher) -> Iterator[Candidate]:
+    def _with_matches(self, files: TargetFiles, matcher: FileMatcher) -> Iterator[File]:
         """The first files are searched here, and those of a long search by workers."""
         candidates = files.remote.fetched_ahead(files.candidates) if files.remote else files.candidates
         yield from matcher.searched(self._first_of(candidates, leaves_rest=files.tree.root.is_local))
         if first := next(candidates, None):  # No worker is started unless more follow.
             search_batch = replace(matcher, reader=files.tree.for_workers()).search_batch
             for found in self.workers().map(search_batch, self._batches(chain([first], candidates))):
-                yield from found
+                for path, count, lines in found:
+                    yield whole_file(path) if count is None else Matches(path, count, lines)
 
-    def _first_of(self, candidates: Iterator[Candidate], *, leaves_rest: bool) -> Iterator[Candidate]:
+    def _first_of(self, files: Iterator[File], *, leaves_rest: bool) -> Iterator[File]:
         """Until so many files have been opened that workers are worth their cost."""
         opened = 0
-        for candidate in candidates:
-            yield candidate
-            if not isinstance(candidate[2], Matches):
+        for file in files:
+            yield file
+            if not isinstance(file, SearchedFile):
                 opened += 1
                 if not opened % _FILES_IN_A_STEP:
                     self._report(_FILES_IN_A_STEP)
@@ -127,41 +120,38 @@ class Scan:
             return self.workers().are_running
         return opened == FILES_BEFORE_WORKERS
 
-    def _batches(self, candidates: Iterator[Candidate]) -> Iterator[list[Candidate]]:
+    def _batches(self, files: Iterator[File]) -> Iterator[list[Candidate]]:
         """They grow, so that little work is in vain when a page is soon full."""
         size = _FILES_IN_A_STEP
-        while batch := list(islice(candidates, size)):
+        while batch := list(islice(files, size)):
             self._report(len(batch))
             size = min(size + size // 4, _LARGEST_BATCH)
             # What was found in memory can't be sent to a worker, so it reads those files again.
-            yield [(path, version, None if isinstance(known, Matches) else known) for path, version, known in batch]
+            yield [whole_file(file.path) if isinstance(file, SearchedFile) else file for file in batch]
 
     def _report(self, files: int) -> None:
         self._files_done += files
         self.call.checkpoint(self._files_done, None, "files searched")
 
     def _pieces(
-        self,
-        files: TargetFiles,
-        matcher: FileMatcher,
-        path: str,
-        version: str,
-        spans: list[Span] | None,
-        document: QueuedDocument | None,
+        self, files: TargetFiles, matcher: FileMatcher, file: File, document: QueuedDocument | None
     ) -> Iterable[Piece]:
+        if isinstance(file, NotRead):
+            self.finder.skipped[file.reason] += 1
+            return ()
         if not files.target.is_directory:
             return self._checked(self._named_text(files.target.resource), ())
         if document:
-            return self._checked(self._document_text(document), _FAULTS)
+            return self._checked(self._document_text(document), FILE_FAULTS)
         try:
-            pieces = matcher.pieces(path, version, spans)
-        except _FAULTS as error:
-            self._skip(error)
+            pieces = matcher.pieces(file[0])
+        except FILE_FAULTS as error:
+            self.finder.skipped[why_skipped(error)] += 1
             return ()
-        return pieces if isinstance(pieces, list | tuple) else self._checked(pieces, _FAULTS)
+        return pieces if isinstance(pieces, list | tuple) else self._checked(pieces, FILE_FAULTS)
 
     def _named_text(self, resource: ResolvedResource) -> Iterator[Piece]:
-        kind = kind_of(resource, self.encoding)
+        kind = kind_of(resource.open_read(), resource.name, self.encoding)
         if kind == "archive":
             raise InvalidInput(f"{resource.logical_path} is an archive. To search in it, add !/ to the path.")
         yield from self._text_of(resource, kind)
@@ -192,7 +182,4 @@ class Scan:
                 self.call.checkpoint()
                 yield piece
         except tolerated as error:
-            self._skip(error)
-
-    def _skip(self, error: Exception) -> None:
-        self.finder.skipped[_WHY_SKIPPED.get(type(error), UNREADABLE)] += 1
+            self.finder.skipped[why_skipped(error)] += 1

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from moorage.call import Call
 from moorage.documents.kinds import searched_endings
-from moorage.errors import NotFound
+from moorage.errors import MoorageError, NotFound
 from moorage.mounts.resolver import PathSandbox
 from moorage.mounts.resource import NotFoundNoSuggestion
 from moorage.mounts.secrets.files import load_rules_for_secrets
@@ -41,9 +42,11 @@ class Search:
         self._indexes, self._open_remote = indexes, open_remote
 
     def prepare(self) -> None:
-        """Load what the first search would otherwise wait for. No file is read."""
+        """Load what the first search would otherwise wait for: code, and the workspace's index if it has one."""
         load_rules_for_secrets()
         self._workers()
+        with suppress(OSError, MoorageError):  # A search meets the same fault, and reports it.
+            self._indexes.load_if_stored(self._sandbox.resolve_resource("").tree())
 
     def glob(self, call: Call, glob: str, path: str, *, include_ignored: bool, links: bool = False) -> FileFinder:
         notes: list[str] = []

@@ -3,7 +3,20 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from moorage.errors import Denied, InvalidInput, LimitExceeded, NotFound, Unavailable
+from moorage.mounts.secrets.files import SecretContent
+
 UNREADABLE = "unreadable file(s) or folder(s)"
+FILE_FAULTS = (OSError, Denied, InvalidInput, LimitExceeded, NotFound, Unavailable)
+"""After one of these, a search goes on with the next file."""
+_REASONS: dict[type[Exception], str] = {
+    SecretContent: "file(s) that may hold secrets",
+    LimitExceeded: "file(s) past a limit; name one as path to see which",
+}
+
+
+def why_skipped(error: Exception) -> str:
+    return _REASONS.get(type(error), UNREADABLE)
 
 
 @dataclass

@@ -34,7 +34,7 @@ class EditTargets:
     def _matching(self) -> Iterator[ResolvedResource]:
         paths: list[str] = []
         for files in self._finder.by_target():
-            paths += (files.tree.logical(path) for path, _, _ in files.candidates)
+            paths += map(files.tree.logical, files.paths)
             if files.remote and files.remote.stopped_at is not None:
                 raise InvalidInput(
                     "Nothing was changed: the remote folder is too large to list in one call. Narrow path."

@@ -29,7 +29,7 @@ def folder_map(context: ToolContext, path: str, window: Window) -> Result:
     files = [
         _MappedFile(found.tree.logical(name), name.removeprefix(found.tree.base).lstrip("/").count("/"))
         for found in finder.by_target()
-        for name, _, _ in found.candidates
+        for name in found.paths
     ]
     notes, room = finder.all_notes(), room_for_lines(context.limits)
     entries = _entries_that_fit(files, room // 2)

@@ -30,7 +30,7 @@ def glob(args: Glob, context: ToolContext) -> Result:
 
     def matches() -> Generator[tuple[Tree, str], None, None]:
         for files in finder.by_target():
-            yield from ((files.tree, path) for path, _, _ in files.candidates)
+            yield from ((files.tree, path) for path in files.paths)
 
     with closing(matches()) as in_path_order:
         found = in_path_order if args.sort == "path" else sorted(in_path_order, key=_age)

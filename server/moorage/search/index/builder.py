@@ -14,6 +14,7 @@ from moorage.mounts.tree_reader import TreeReader
 from moorage.search.content import BinaryFile, cut_at_line_ends, pieces_of
 from moorage.search.index.grams import FORMAT, IN_WORDS, MOST_BITS, MULTIPLIER, SHIFT, SHORTEST, WORD_BYTES, fold
 from moorage.search.index.segment import NO_OFFSET, SUFFIX, Header, checksum
+from moorage.search.index.shapes import shapes_in
 from moorage.settings import MB, Limits
 from moorage.sources.base import Entry
 from moorage.text.codec import codec_for
@@ -104,6 +105,7 @@ def _marks(text: bytes) -> NDArray[numpy.bool_]:
             grams *= numpy.uint64(MULTIPLIER)
             grams >>= SHIFT
             marks[grams.view(numpy.int64)] = True
+    marks[[bit for shape in shapes_in(text) for bit in shape.bits]] = True
     return marks
 
 

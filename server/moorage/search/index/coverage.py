@@ -7,7 +7,7 @@ from itertools import compress
 from operator import and_, eq
 from pathlib import Path
 
-from moorage.search.content import Candidate
+from moorage.search.candidates import Candidate
 from moorage.search.index.planner import Query
 from moorage.search.index.segment import Damaged, Segment
 from moorage.search.index.stored import SegmentFiles

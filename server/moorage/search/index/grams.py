@@ -10,7 +10,7 @@ IN_WORDS = (4, 6)
 """Every run of `SHORTEST` bytes is recorded. So is a run of one of these lengths, if at most its last byte is outside a
 word: names are what is searched for most. More kinds of run would fill the signatures, which then rule out less."""
 WORD_BYTES = b"abcdefghijklmnopqrstuvwxyz0123456789_" + bytes(range(0x80, 0x100))
-FORMAT = f"moorage index 3, Unicode {unicodedata.unidata_version}\n".encode()
+FORMAT = f"moorage index 4, Unicode {unicodedata.unidata_version}\n".encode()
 
 
 def fold(data: bytes) -> bytes:

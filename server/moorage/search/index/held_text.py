@@ -10,8 +10,9 @@ from moorage.documents.kinds import DOCUMENT_ENDINGS
 from moorage.errors import MoorageError
 from moorage.mounts.tree import Tree
 from moorage.mounts.tree_reader import TreeReader
-from moorage.search.block import Block, next_block_size
-from moorage.search.content import Candidate, cut_at_line_ends, plain_text
+from moorage.search.block import Block, BlockMaker
+from moorage.search.candidates import File, Matches, whole_file
+from moorage.search.content import cut_at_line_ends, plain_text
 from moorage.search.pattern import Pattern
 from moorage.search.walk import merged, order
 from moorage.settings import MB
@@ -97,15 +98,13 @@ class HeldText:
                     self._refused.add(path)
         self._blocks, self._to_open = reading.blocks, None
 
-    def candidates(
-        self, pattern: Pattern, low: bytes, high: bytes, checkpoint: Callable[[], None]
-    ) -> Iterator[Candidate]:
+    def candidates(self, pattern: Pattern, low: bytes, high: bytes, checkpoint: Callable[[], None]) -> Iterator[File]:
         """The files between two places in path order that may match. Later changes do not disturb the iterator."""
         if self._to_open is None:
             self._to_open = sorted(filter(self._files.__contains__, [*self._changes, *self._refused]), key=order)
-        held = _held_candidates(self._blocks or [], set(self._changes), pattern, low, high, checkpoint)
+        held = _held_matches(self._blocks or [], set(self._changes), pattern, low, high, checkpoint)
         paths = self._to_open
-        return merged(held, [(paths[number], "", None) for number in _between(paths, low, high)])
+        return merged(held, [whole_file(paths[number]) for number in _between(paths, low, high)])
 
 
 def _between(paths: list[str], low: bytes, high: bytes) -> range:
@@ -114,15 +113,15 @@ def _between(paths: list[str], low: bytes, high: bytes) -> range:
     return range(bisect_right(paths, low, key=order), bisect_left(paths, high, key=order))
 
 
-def _held_candidates(
+def _held_matches(
     blocks: list[Block], outdated: set[str], pattern: Pattern, low: bytes, high: bytes, checkpoint: Callable[[], None]
-) -> Iterator[Candidate]:
+) -> Iterator[Matches]:
     for block in blocks:
         if numbers := _between(block.paths, low, high):
             checkpoint()
-            for candidate in block.only(numbers).matches(pattern):
-                if candidate[0] not in outdated:
-                    yield candidate
+            for matches in block.only(numbers).matches(pattern):
+                if matches.path not in outdated:
+                    yield matches
 
 
 def _text_to_hold(reader: TreeReader, path: str) -> bytes | None:
@@ -136,12 +135,9 @@ def _text_to_hold(reader: TreeReader, path: str) -> bytes | None:
 
 
 def _blocks_of(files: Iterable[tuple[str, bytes]]) -> list[Block] | None:
-    blocks, block, size = [], Block(), 0
+    blocks, maker = [], BlockMaker()
     for path, data in files:
-        if size + block.size + len(data) > MOST_BYTES:
+        if maker.size + len(data) > MOST_BYTES:
             return None
-        block.add(path, cut_at_line_ends((1, data), _PIECE_BYTES))
-        if block.size >= next_block_size(size):
-            blocks.append(block.join(is_lasting=True))
-            size, block = size + block.size, Block()
-    return [*blocks, block.join(is_lasting=True)]
+        blocks.append(maker.add(path, cut_at_line_ends((1, data), _PIECE_BYTES)))
+    return list(filter(None, [*blocks, maker.finish()]))

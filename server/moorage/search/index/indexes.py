@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 
 from moorage.errors import LimitExceeded, MoorageError
 from moorage.mounts.tree import Tree
-from moorage.search.content import Candidate
+from moorage.search.candidates import Candidate
 from moorage.search.index.planner import plan
 from moorage.search.index.stored import SegmentFiles, narrower
 from moorage.search.pattern import Pattern
 from moorage.state.cache import Cache, CacheEntry
 from moorage.state.keys import key_of
-from moorage.watch.mappings import MappedFiles
+from moorage.watch.mappings import MappedInodes
 
 if TYPE_CHECKING:
     from moorage.search.index.root_index import RootIndex
@@ -34,6 +34,8 @@ class Indexes:
         self._cache, self._new_index = cache, new_index
         self._indexes: dict[str, RootIndex] = {}
         self._segment_files: dict[str, SegmentFiles] = {}
+        self._mapped_inodes = MappedInodes()
+        self._is_in_use = False
         self._too_large: set[str] = set()
         self._upkeep_due: dict[str, float] = {}
         self._wanted: dict[str, Tree] = {}
@@ -43,6 +45,7 @@ class Indexes:
 
     def ready(self, tree: Tree) -> RootIndex | None:
         """The root's index, up to date, if that takes no time."""
+        self._is_in_use = True
         index = self._indexes.get(tree.root.source.location)
         if not (index and index.is_cheap_to_refresh):
             return None
@@ -54,15 +57,17 @@ class Indexes:
             self._want(tree)
         return index
 
+    def load_if_stored(self, tree: Tree) -> None:
+        """Begin to bring an index on disk into memory, unless a search has got there first and would be slowed."""
+        if can_index(tree) and not self._is_in_use and self._segments(tree).exist():
+            self._want(tree, pause=0)
+
     def stored(self, tree: Tree, pattern: Pattern) -> Callable[[str], Candidate] | None:
         """For a walk: what the index on disk says of each file. None if there is none, or it can rule nothing out."""
         if not (query := plan(pattern.tree)) or not (segments := self._segments(tree).load()[0]):
             return None
-
-        def find_mapped(versions: dict[str, str]) -> set[str]:
-            return MappedFiles(versions).find(()) if tree.root.is_local else set()
-
-        return narrower(segments, query, across_chunks=pattern.multiline, find_mapped=find_mapped)
+        mapped = self._mapped_inodes.find() if tree.root.is_local else set()
+        return narrower(segments, query, across_chunks=pattern.multiline, mapped_inodes=mapped)
 
     def open(self, tree: Tree) -> RootIndex:
         """The root's index, up to date, however long that takes."""
@@ -98,15 +103,14 @@ class Indexes:
     def _segments(self, tree: Tree) -> SegmentFiles:
         return self._segment_files.setdefault(tree.root.source.location, SegmentFiles(self._entry(tree).path))
 
-    def _want(self, tree: Tree) -> None:
+    def _want(self, tree: Tree, pause: float = _PAUSE_SECONDS) -> None:
         with self._lock:
             self._wanted[tree.root.source.location] = tree.whole()
             if self._thread is None:
-                self._thread = threading.Thread(target=self._work, name="moorage-index", daemon=True)
+                self._thread = threading.Thread(target=self._work, args=[pause], name="moorage-index", daemon=True)
                 self._thread.start()
 
-    def _work(self) -> None:
-        pause = _PAUSE_SECONDS
+    def _work(self, pause: float) -> None:
         while not self._closed.wait(pause):
             with self._lock:
                 if not self._wanted:

@@ -1,4 +1,4 @@
-"""What text a pattern requires: literals joined by AND and OR. Whatever is unsure counts as no requirement."""
+"""What text a pattern requires: literals or shapes, joined by AND and OR. What is unsure is not required."""
 
 import re
 import unicodedata
@@ -9,7 +9,10 @@ from operator import or_
 from typing import NamedTuple, TypeVar
 
 from moorage.search.index.grams import IN_WORDS, SHORTEST, WORD_BYTES, bit_of, fold
+from moorage.search.index.shapes import Shape, shapes_within
+from moorage.search.runs import required_by
 from moorage.search.syntax import Assertion, Char, Choice, Class, Node, Repeat, Sequence
+from moorage.search.widening import widened
 
 _MOST_SPELLINGS = 16
 _MOST_PROBES = 10
@@ -27,7 +30,8 @@ class Either:
     parts: "tuple[Query, ...]"
 
 
-Query = bytes | Every | Either
+Term = bytes | Shape
+Query = Term | Every | Either
 
 
 class _Known(NamedTuple):
@@ -41,12 +45,12 @@ class _Known(NamedTuple):
 
 def plan(tree: Node) -> Query | None:
     """None if the pattern can't be narrowed."""
-    return _known(tree).query()
+    return _known(tree).query() or _shapes(widened(tree))
 
 
-def evaluate(query: Query, holding: Callable[[bytes, T], T], among: T) -> T:
-    """Which of the places `among` satisfy the query. `holding` answers that for one literal."""
-    if isinstance(query, bytes):
+def evaluate(query: Query, holding: Callable[[Term, T], T], among: T) -> T:
+    """Which of the places `among` satisfy the query. `holding` answers that for one term."""
+    if isinstance(query, Term):
         return holding(query, among)
     if isinstance(query, Either):
         return reduce(or_, [evaluate(part, holding, among) for part in query.parts])
@@ -56,12 +60,14 @@ def evaluate(query: Query, holding: Callable[[bytes, T], T], among: T) -> T:
 
 
 @lru_cache(maxsize=1024)
-def probes(literal: bytes) -> tuple[int, ...]:
-    """Bits that are set wherever the literal occurs: enough to rule most places out, from all along its length."""
+def probes(term: Term) -> tuple[int, ...]:
+    """Bits that are set wherever the term occurs: enough to rule most places out, from all along its length."""
+    if isinstance(term, Shape):
+        return term.bits
     grams = []
     for length in sorted(IN_WORDS, reverse=True):
-        grams += [run for run in _runs(literal, length) if not run[:-1].strip(WORD_BYTES)][:_MOST_PROBES]
-    return tuple(dict.fromkeys(map(bit_of, grams + _runs(literal, SHORTEST)[:_MOST_PROBES])))
+        grams += [run for run in _runs(term, length) if not run[:-1].strip(WORD_BYTES)][:_MOST_PROBES]
+    return tuple(dict.fromkeys(map(bit_of, grams + _runs(term, SHORTEST)[:_MOST_PROBES])))
 
 
 def _runs(literal: bytes, length: int) -> list[bytes]:
@@ -87,6 +93,13 @@ def _either(parts: Iterable[Query | None]) -> Query | None:
     if len(kept) < len(distinct):
         return None  # One branch requires nothing.
     return Either(kept) if len(kept) > 1 else kept[0]
+
+
+def _shapes(node: Node) -> Query | None:
+    if isinstance(node, Choice):
+        return _either(map(_shapes, node.nodes))
+    required = required_by(node)
+    return _every([*(shape for run in required.runs for shape in shapes_within(run)), *map(_shapes, required.groups)])
 
 
 def _known(node: Node) -> _Known:

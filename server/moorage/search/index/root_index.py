@@ -13,7 +13,7 @@ from moorage.errors import MoorageError
 from moorage.mounts.table import MountManager
 from moorage.mounts.tree import Tree
 from moorage.paths import ancestors, name_of, parent_of, within
-from moorage.search.content import Candidate
+from moorage.search.candidates import File
 from moorage.search.index.builder import batches, build_segment, mean_chunk_size
 from moorage.search.index.coverage import Coverage
 from moorage.search.index.held_text import HeldText
@@ -126,7 +126,7 @@ class RootIndex:
         with self._lock:
             return self._table.listing()
 
-    def candidates(self, pattern: Pattern, base: str, checkpoint: Callable[[], None]) -> Iterator[Candidate] | None:
+    def candidates(self, pattern: Pattern, base: str, checkpoint: Callable[[], None]) -> Iterator[File] | None:
         """The files below `base` that may match. None if the pattern rules out no file."""
         # `order` puts a zero byte for each slash, so all that is below a folder sorts before its name and a byte of 1.
         low, high = (order(base), order(base) + b"\1") if base else (b"", b"\xff" * 8)

@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from moorage.search.index.grams import FORMAT
-from moorage.search.index.planner import Query, evaluate, probes
+from moorage.search.index.planner import Query, Term, evaluate, probes
 from moorage.sources.optional import Span
 from moorage.state.held_files import open_without_holding
 
@@ -28,7 +28,7 @@ SUFFIX = ".segment"
 NO_OFFSET = -1
 """Of a chunk that is not stored as it is searched, as in a UTF-16 file."""
 _CRC_OF_A_ROW_WITH_ITS_CHECKSUM = 0x2144DF1C  # As of any data that ends in its own CRC-32.
-_MOST_ROWS_IN_VAIN = 8  # After so many that rule nothing out, the chunks that are left very likely hold the literal.
+_MOST_ROWS_IN_VAIN = 8  # After so many that rule nothing out, the chunks that are left very likely hold the term.
 _IS_NOT_ZERO = bytes([0] + [1] * 255)
 _ONES_OF_A_BYTE = [[bit for bit in range(8) if byte >> bit & 1] for byte in range(256)]
 
@@ -114,8 +114,8 @@ class Segment:
         chunks = self._chunks
         if across_chunks:
 
-            def holding(literal: bytes, among: frozenset[int]) -> frozenset[int]:
-                return among.intersection([chunks[4 * chunk] for chunk in self._chunks_for(literal)])
+            def holding(term: Term, among: frozenset[int]) -> frozenset[int]:
+                return among.intersection([chunks[4 * chunk] for chunk in self._chunks_for(term)])
 
             files = evaluate(query, holding, frozenset(range(len(self.paths))))
             return ((file, None) for file in sorted(files))
@@ -135,11 +135,11 @@ class Segment:
                 found.append(map(matrix.chunks.__getitem__, _places_of_ones(columns)))
         return heapq.merge(*found)
 
-    def _holding(self, matrix: _Matrix, literal: bytes, among: int) -> int:
-        """Which of some chunks may hold the literal. Both sets are numbers with a bit for each column."""
+    def _holding(self, matrix: _Matrix, term: Term, among: int) -> int:
+        """Which of some chunks may hold the term. Both sets are numbers with a bit for each column."""
         start, row_bytes, bits, _ = matrix
         rows_in_vain = 0
-        for bit in probes(literal):
+        for bit in probes(term):
             offset = start + row_bytes * (bit % bits)
             row = self._read(row_bytes, offset)
             if len(row) < row_bytes or _crc(row, offset, self._sum) != _CRC_OF_A_ROW_WITH_ITS_CHECKSUM:

@@ -4,12 +4,13 @@ The search walks the tree as if there were no index. A file that the index rules
 """
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 
-from moorage.search.content import Candidate
+from moorage.search.candidates import Candidate
 from moorage.search.index.planner import Query
 from moorage.search.index.segment import SUFFIX, Damaged, Segment
+from moorage.sources.local import having_file_id
 from moorage.sources.optional import Span
 
 
@@ -20,6 +21,9 @@ class SegmentFiles:
         self._folder = folder
         self._loaded: dict[Path, Segment] = {}
         self._lock = threading.Lock()
+
+    def exist(self) -> bool:
+        return any(self._folder.glob(f"*{SUFFIX}"))
 
     def load(self) -> tuple[list[Segment], list[Path]]:
         """The oldest first, whoever wrote them; and the files that are damaged."""
@@ -38,7 +42,7 @@ class SegmentFiles:
 
 
 def narrower(
-    segments: list[Segment], query: Query, *, across_chunks: bool, find_mapped: Callable[[dict[str, str]], set[str]]
+    segments: list[Segment], query: Query, *, across_chunks: bool, mapped_inodes: Collection[int]
 ) -> Callable[[str], Candidate]:
     """A function that tells which parts of a file to read, should it still be the version that was indexed."""
     versions: dict[str, str] = {}
@@ -52,7 +56,8 @@ def narrower(
         for path in to_read.keys() & segment.paths:
             del to_read[path]
         to_read.update((segment.paths[number], spans) for number, spans in found)
-    to_read.update(dict.fromkeys(find_mapped(versions)))
+    if mapped_inodes:  # Such a file can change without a new version.
+        to_read.update(dict.fromkeys(having_file_id(versions.items(), mapped_inodes)))
 
     def narrow(path: str) -> Candidate:
         version = versions.get(path, "")

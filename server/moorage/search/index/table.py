@@ -9,6 +9,7 @@ from itertools import chain
 from moorage.errors import LimitExceeded
 from moorage.ignores.rules import BEAR_ON_RULES, GIT, IGNORE_FILES, Ignores
 from moorage.matching.globs import matchable
+from moorage.matching.quick_bytes import count
 from moorage.mounts.tree import Tree
 from moorage.paths import ancestors, join, within
 from moorage.search.pattern import Pattern
@@ -58,7 +59,7 @@ class Listing:
         """The paths that match as a whole, found by searching the list as if it were a file."""
         lines, position, number = self._lines, 0, 0
         for start, _, _ in Pattern(rf"^(?:{regex})$").lines(lines):
-            number += lines.count(b"\n", position, start)
+            number += count(lines, b"\n", position, start)
             position = start
             yield self.paths[number]
 
