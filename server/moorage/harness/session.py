@@ -20,6 +20,8 @@ from moorage.tools.base import Result, ToolContext
 if TYPE_CHECKING:
     from moorage.skills.session import SessionSkills
 
+_SHOW_FILES = ("read", "grep", "changes")
+
 
 class Session:
     def __init__(self, harness: Workspace, id: str, user: str | None, session_of: Callable[[str], Session]) -> None:
@@ -75,6 +77,8 @@ class Session:
                 raise refusal from None
             finally:
                 self._calls.discard(context)
+        if tool in _SHOW_FILES and (stored := self.parts.found_stored_secrets):
+            result = Result(stored.hide_in(result.text), result.images)
         notices = self._notices()
         if notices or len(result.text) > context.limits.output_chars:
             return Result(within_limit(result.text, context.limits.output_chars) + notices, result.images)

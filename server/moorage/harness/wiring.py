@@ -50,6 +50,7 @@ if TYPE_CHECKING:
     from moorage.sandbox.network.session import SessionNetwork
     from moorage.sandbox.plan import Planner
     from moorage.sandbox.review.ledger import Ledger
+    from moorage.sandbox.stored.search import StoredSecrets
     from moorage.sandbox.toolchains import Toolchains
     from moorage.search.index.indexes import Indexes
     from moorage.search.index.root_index import RootIndex
@@ -402,15 +403,26 @@ class SessionParts(Parts):
         return SessionNetwork(self.harness.backend, self.harness.mounts, self.user)
 
     @part
+    def stored_secrets(self) -> StoredSecrets:
+        from moorage.sandbox.stored.search import StoredSecrets
+
+        return StoredSecrets(self.harness.process.cache)
+
+    @property
+    def found_stored_secrets(self) -> StoredSecrets | None:
+        return SessionParts.stored_secrets.if_made(self)
+
+    @part
     def shells(self) -> Shells:
         from moorage.shell.grant_notes import GrantNotes
+        from moorage.shell.hidden_text import HiddenText
         from moorage.shell.hooks import CommandHook, review_changes
         from moorage.shell.mounts import ShellMounts
         from moorage.shell.shells import Shells
 
         harness, sandbox = self.harness, self.command_sandbox
         mounts = ShellMounts(harness.mounts, self.sandbox, harness.materializer, self.user)
-        hooks: list[CommandHook] = [review_changes, GrantNotes(harness.mounts)]
+        hooks: list[CommandHook] = [review_changes, HiddenText(self.stored_secrets), GrantNotes(harness.mounts)]
         return Shells(sandbox, mounts, self.runtime, self.git_credentials, self.network, self.recorder, hooks)
 
     @part

@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from moorage.mounts.secrets.hard_links import other_names_of
 from moorage.mounts.secrets.names import Format, has_secret_name
 from moorage.mounts.table import MountManager
 from moorage.paths import ancestors, is_inside, name_of, parent_of, within
-from moorage.sandbox.git.layout import granted_git_folder, linked_git_folder
+from moorage.sandbox.git.layout import git_folder_of, granted_git_folder, linked_git_folder
 from moorage.sandbox.profile import Access, Layer, stacked
 from moorage.sandbox.protected_paths import Hidden, ProtectedPaths, Protection, Rule
 from moorage.sandbox.seen_secrets import SeenSecrets
@@ -123,6 +124,8 @@ class SandboxPlan:
         self, grants: Grants, settings: Settings, protections: dict[ProtectedPaths, dict[str, Protection]]
     ) -> None:
         self._grants, self._settings = grants, settings
+        self.policy, self.limits = settings.policy, settings.limits
+        self.archives = [path for paths in protections for path in paths.archives()]
         self._innermost_first = sorted(protections, key=lambda paths: -len(paths.root.folder))
         self.root_folders = [paths.root.folder for paths in protections]
         self.placed = {
@@ -172,6 +175,27 @@ class SandboxPlan:
         if paths := self._holder(path):
             return paths.by_name(path[len(paths.root.folder) + 1 :], kind)
         return Protection(kind, Rule.READ_ONLY, Hidden.DENIED)
+
+    def judged_as(self, path: str) -> Format | None:
+        """For a path at which a file is a secret or not by its content."""
+        paths = self._holder(path)
+        return paths.judged_as(path[len(paths.root.folder) + 1 :]) if paths else None
+
+    def root_folder_of(self, path: str) -> str:
+        return next(paths.root.folder for paths in self._innermost_first if is_inside(path, [paths.root.folder]))
+
+    def revisions(self) -> list[int | None]:
+        """Of the roots as they are now. See `ProtectedPaths.revision`."""
+        return [paths.revision() for paths in self._innermost_first]
+
+    def repositories(self) -> list[tuple[str, str]]:
+        """Each git folder with each of its work trees. The files of one that has none count as lying in its root."""
+        trees = defaultdict(list)
+        for tree in sorted(self.work_trees):
+            own = git_folder_of(tree)
+            trees[parent_of(parent_of(own)) if name_of(parent_of(own)) == "worktrees" else own].append(tree)
+        folders = [folder for folder in self.git_folders if os.path.isdir(f"{folder}/objects")]
+        return [(folder, tree) for folder in folders for tree in trees[folder] or [self.root_folder_of(folder)]]
 
     def holds_hooks(self, path: str) -> bool:
         """Whether a path is, or lies in, the folder that `core.hooksPath` names."""

@@ -17,11 +17,13 @@ from moorage.paths import ancestors, is_inside, name_of, parent_of, within
 from moorage.sandbox.git import layout
 from moorage.sandbox.profile import Access
 from moorage.sandbox.seen_secrets import SeenSecrets
+from moorage.sources.archive import ARCHIVE_SUFFIXES
 from moorage.sources.base import Kind, MountSource, Stamp
 from moorage.sources.bulk import bare_stamps, list_each
 from moorage.watch import Filter, Selection, TreeMirror, Watcher
 
 _UNREMARKABLE_NAME = "\x01"  # A folder name that no rule mentions.
+_ARCHIVE_SUFFIXES = (*ARCHIVE_SUFFIXES, ".war", ".ear", ".tbz2", ".txz", ".crate", ".nupkg", ".vsix")
 _HOLDS_CODE = {parent_of(path) for path in RUNS_CODE} - {""}
 
 
@@ -101,6 +103,8 @@ class ProtectedPaths:
         self._nested = set(filter(None, others))
         self._seen_secrets = seen_secrets
         self._bare: set[str] = set()
+        self._archives: set[str] = set()
+        self._revision = 0
         self._lock = threading.Lock()
         self._filters = {access: _Below(self, access) for access in Access}
         self._own = self.by_name("", "directory")
@@ -113,13 +117,35 @@ class ProtectedPaths:
     def current(self, checkpoint: Callable[[], None]) -> dict[str, Protection]:
         """By path, as things are now. The root itself is always among them, and so is each file that runs code."""
         with self._lock:
-            if not self._own.hidden:
-                self._mirror.changes(checkpoint)
+            self._catch_up(checkpoint)
             self._bare = set(filter(self._mirror.has_entered, self._bare))
             bare = {path: self.by_name(path, "directory") for path in self._bare}
             # A command could open up a folder that can't be listed, and find secrets there.
             closed = dict.fromkeys(self._mirror.unreadable, Protection("directory", Rule.READ_ONLY, Hidden.CLOSED))
             return {"": self._own} | bare | self._mirror.values | closed
+
+    def archives(self) -> list[str]:
+        """The real paths of the zip and tar files, as of the last `current`."""
+        with self._lock:
+            self._archives = set(filter(os.path.isfile, self._archives))
+            return sorted(self._archives)
+
+    def revision(self) -> int | None:
+        """Changes when a hidden file appears or changes. None if it would take a walk through the root to tell."""
+        with self._lock:
+            if not (self._mirror.events.is_exact or self._own.hidden):
+                return None
+            self._catch_up(lambda: None)
+            return self._revision
+
+    def _catch_up(self, checkpoint: Callable[[], None]) -> None:
+        if not self._own.hidden:
+            changed, values = self._mirror.changes(checkpoint), self._mirror.values
+            if "" in changed or any(path in values and values[path].hidden for path in changed):
+                self._revision += 1
+
+    def judged_as(self, path: str) -> Format | None:
+        return self._guard.judged_as(self.root, path)
 
     def close(self) -> None:
         with self._lock:
@@ -153,6 +179,8 @@ class ProtectedPaths:
         real_prefix, runs_code = f"{self._folder}/{prefix}", self._policy.runs_code
         looks_at_all = self._has_patterns or self.git_path(folder) is not None or self.holds_hooks(folder)
         for name, kind, _, _ in entries:
+            if kind == "file" and name.lower().endswith(_ARCHIVE_SUFFIXES) and not is_installed(folder):
+                self._archives.add(real_prefix + name)
             is_plain = kind == "file" and not looks_at_all
             if is_plain and not (may_be_secret(real_prefix + name) or runs_code(real_prefix + name)):
                 continue

@@ -46,7 +46,7 @@ def keys_named_in(content: bytes) -> set[str]:
 
 
 def secret_values(path: str, data: bytes) -> dict[str, str]:
-    """The name for each value. Short and everyday ones, such as `true` or a port, would garble all output."""
+    """The name for each value that is telling."""
     text, file_name = _text(data), name_of(path)
     if _IS_ENVIRONMENT.fullmatch(fold(file_name)):
         named = list(_variables(text))
@@ -59,11 +59,16 @@ def secret_values(path: str, data: bytes) -> dict[str, str]:
             named.append((file_name, text))
     values: dict[str, str] = {}
     for name, written in named:
-        least = 4 if _SOUNDS_SECRET.search(name) else 6
         for form in _forms(written.strip()):
-            if len(form) >= least and not _EVERYDAY.fullmatch(form):
+            if is_telling(name, form):
                 values.setdefault(form, name)
     return values
+
+
+def is_telling(name: str, value: str) -> bool:
+    """Hiding a short or everyday value, such as `true` or a port, would garble all output."""
+    least = 4 if _SOUNDS_SECRET.search(name) else 6
+    return len(value) >= least and not _EVERYDAY.fullmatch(value)
 
 
 def _text(data: bytes) -> str:

@@ -54,7 +54,7 @@ class Job:
     def stop(self, note: str | None = None, *, timed_out: bool = False) -> None:
         """Begins to stop the command, unless it has exited or is being stopped. `ended` tells when it is over."""
         with self._exit_lock:
-            if self.exit_code is not None or self.was_stopped:
+            if self._process.exited.done() or self.was_stopped:
                 return
             self.was_stopped, self.timed_out = True, timed_out
             if note:

@@ -11,6 +11,7 @@ from moorage.settings import Limits
 from moorage.shell.redaction import Redactor
 from moorage.state.home import Runtime, private_folder
 from moorage.text.codec import show_invalid
+from moorage.text.replacements import Replacements
 
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
@@ -35,7 +36,9 @@ def _both_ends(head: str, tail: str, room: int, head_share: float) -> str:
 class Output:
     def __init__(self, runtime: Runtime, shell: str, limits: Limits, tokens: Sequence[bytes]) -> None:
         self._runtime, self._shell, self._limits = runtime, shell, limits
-        self._redactor = Redactor(dict.fromkeys(tokens, _REDACTED))
+        self.redactors: list[Redactor] = []
+        """Output passes them in this order. Add to them before any has come."""
+        self.hide(dict.fromkeys(tokens, _REDACTED))
         self.explainers: list[Callable[[str], list[str]]] = []
         """Each gives notes on the end of a result's output."""
         self._window = 4 * limits.output_chars
@@ -54,8 +57,10 @@ class Output:
 
     def add(self, data: bytes) -> None:
         """Empty `data` is the end."""
+        ended = not data
+        for redactor in self.redactors:
+            data = redactor.feed(data, is_last=ended)
         with self._lock:
-            ended, data = not data, self._redactor.feed(data)
             if self._unread + len(data) > self._window:
                 self.keep()
             self._write(data)
@@ -72,7 +77,9 @@ class Output:
 
     def hide(self, shown_for: dict[bytes, bytes]) -> None:
         """More values to replace. Call it before any output has come."""
-        self._redactor = Redactor(shown_for | self._redactor.shown_for)
+        if shown_for:
+            replacements = Replacements(shown_for)
+            self.redactors.append(Redactor(lambda: replacements))
 
     def keep(self) -> None:
         """Keep the output in a file from here on, beginning with what is unread."""

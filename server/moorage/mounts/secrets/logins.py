@@ -47,6 +47,9 @@ _GIT_SECTION = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _NAMES_ITS_SECRETS = re.compile(r"^kind: *(?:External|Sealed)Secret\b", re.MULTILINE)
+# Where letters and digits, or small letters and capitals, meet. Names have few such places, and random text has many.
+_CHANGE = re.compile(r"(?<=[A-Za-z])\d|(?<=\d)[A-Za-z]|(?<=[a-z])[A-Z]|(?<=[A-Z]{2})[a-z]")
+_MOST_CHANGES_IN_A_NAME = 3
 _BOMS = b"\xef\xbb\xbf\xff\xfe"
 
 
@@ -58,6 +61,10 @@ def as_text(data: bytes) -> str:
 def is_literal(value: str) -> bool:
     """Whether a value is the credential itself, and not empty, a variable or a blank to fill in."""
     return _NOT_LITERAL.fullmatch(value.strip()) is None
+
+
+def looks_random(word: str) -> bool:
+    return len(_CHANGE.findall(word)) > _MOST_CHANGES_IN_A_NAME
 
 
 def has_login(data: bytes) -> bool:

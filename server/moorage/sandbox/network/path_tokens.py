@@ -8,19 +8,17 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from moorage.errors import InvalidInput
+from moorage.mounts.secrets.logins import looks_random
 from moorage.sandbox.network.hosts import Destination
 
 _HIDDEN = "hidden-until-moorage-allow-host"
 _URL = re.compile(r"""(?P<scheme>https?)://(?P<authority>[^\s/]+)(?P<path>/[^\s,|"'<>]*)""", re.IGNORECASE)
 _LONG_SEGMENT = re.compile(r"(?<=/)[\w=.~%+-]{16,}")
-# Where letters and digits, or small letters and capitals, meet. Names have few such places, and random text has many.
-_CHANGE = re.compile(r"(?<=[A-Za-z])\d|(?<=\d)[A-Za-z]|(?<=[a-z])[A-Z]|(?<=[A-Z]{2})[a-z]")
-_MOST_CHANGES_IN_A_NAME = 3
 
 
 def without_path_tokens(text: str, is_granted: Callable[[Destination], bool]) -> str:
     def hide_if_random(segment: re.Match[str]) -> str:
-        return _HIDDEN if len(_CHANGE.findall(segment[0])) > _MOST_CHANGES_IN_A_NAME else segment[0]
+        return _HIDDEN if looks_random(segment[0]) else segment[0]
 
     def hide_in(url: re.Match[str]) -> str:
         with suppress(InvalidInput):

@@ -73,6 +73,13 @@ class CommandReview:
             self._others_secrets = secrets.OthersSecrets(set(secrets.secrets_in(plan)) - arranged.readable_secrets)
             self._readable_secrets = secrets.whole_versions(arranged.readable_secrets)
 
+    def plan_now(self) -> SandboxPlan:
+        return self._reviewer.plan()
+
+    def reading_git(self, plan: SandboxPlan) -> ConfinedGit:
+        """It reads the real repositories, and not the command's copies."""
+        return self._reviewer.git_for(plan)
+
     def persons_hooks(self, hooks: Iterable[Hook]) -> list[Layer]:
         """The layers for those that lie outside the roots, if it was the person who pointed git there."""
         roots, layers = self._judge.plan.root_folders, []

@@ -1,0 +1,116 @@
+"""The texts of the closed files that have been found under one policy."""
+
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from moorage.sandbox.git.confined import GitFailed
+from moorage.sandbox.plan import SandboxPlan
+from moorage.sandbox.stored.archives import HarmlessArchives, closed_files_in
+from moorage.sandbox.stored.history import History, HistoryRecord
+from moorage.sandbox.stored.records import Kept
+from moorage.sandbox.stored.texts import MOST_BYTES, ClosedFile, texts_to_hide
+from moorage.sandbox.stored.verdicts import Verdicts
+from moorage.state.cache import Cache
+from moorage.state.keys import key_of
+from moorage.text.replacements import NO_REPLACEMENTS, Replacements
+
+
+@dataclass
+class SearchRecord:
+    compared: str = ""
+    """A key for the texts that were last looked for in the files that the agent may read."""
+    public: list[str] = field(default_factory=list)
+    """Those that were found there, which are therefore no secret."""
+    is_slow: bool = False
+    """Whether output has waited for the search in vain, and it has not ended since."""
+
+
+class Findings:
+    """They only grow: a command may have copied a file that is no longer stored."""
+
+    def __init__(self, cache: Cache, policy: str) -> None:
+        self._cache, self.policy = cache, policy
+        self._kept, self._harmless = Kept(cache, SearchRecord, policy), Kept(cache, HarmlessArchives, policy)
+        self._histories: dict[tuple[str, str], History] = {}
+        self._archives_read: dict[str, str] = {}
+        self._shown_for: dict[bytes, bytes] = {}
+        self._count_compared = 0
+        self._room = {False: MOST_BYTES, True: MOST_BYTES}
+        """By `is_denied`, so that a large denied folder crowds out no secret."""
+        self.replacements = NO_REPLACEMENTS
+
+    @property
+    def is_full(self) -> bool:
+        return min(self._room.values()) <= 0
+
+    @property
+    def is_slow(self) -> bool:
+        return self._kept.record.is_slow
+
+    def set_slow(self, is_slow: bool) -> None:
+        if is_slow != self.is_slow:
+            self._kept.record.is_slow = is_slow
+            self._kept.save()
+
+    def histories(self, repositories: Iterable[tuple[str, str]]) -> list[History]:
+        """`repositories` are git folders, each with its work tree."""
+        self._histories = {
+            one: self._histories.get(one) or History(*one, Kept(self._cache, HistoryRecord, self.policy, one))
+            for one in repositories
+        }
+        return list(self._histories.values())
+
+    def add(self, files: Iterable[ClosedFile]) -> bool:
+        """False if git failed to give them all."""
+        before = len(self._shown_for)
+        try:
+            for file in files:
+                for text, shown in texts_to_hide(file):
+                    if self._room[file.is_denied] <= 0:
+                        break
+                    if text not in self._shown_for:
+                        self._shown_for[text] = shown
+                        self._room[file.is_denied] -= len(text)
+        except GitFailed:
+            return False
+        finally:
+            if len(self._shown_for) > before:
+                self._renew_replacements()
+        return True
+
+    def read_archives(
+        self, versions: dict[str, str], plan: SandboxPlan, verdicts: Verdicts, checkpoint: Callable[[], None]
+    ) -> None:
+        known, harmless = self._harmless.record.versions, {}
+        for path, version in versions.items():
+            if self._archives_read.get(path) == version:
+                continue
+            checkpoint()
+            if known.get(path) != version and (files := list(closed_files_in(path, plan, verdicts))):
+                self.add(files)
+                self._archives_read[path] = version
+            else:
+                harmless[path] = version
+        if harmless != known:
+            self._harmless.record.versions = harmless
+            self._harmless.save()
+
+    def leave_out_public(self, open_files: Iterable[bytes]) -> None:
+        """A line that a readable file has too, as `.env.example` has, is no secret, and must read as it is there."""
+        from ahocorasick_rs import BytesAhoCorasick
+
+        if len(self._shown_for) == self._count_compared:
+            return
+        record, texts = self._kept.record, sorted(self._shown_for)
+        if record.compared != (key := key_of(texts)):
+            finder = BytesAhoCorasick(texts)
+            found = {one for data in open_files for one, _, _ in finder.find_matches_as_indexes(data, overlapping=True)}
+            record.compared, record.public = key, [os.fsdecode(texts[number]) for number in sorted(found)]
+            self._kept.save()
+            self._renew_replacements()
+        self._count_compared = len(texts)
+
+    def _renew_replacements(self) -> None:
+        public = set(map(os.fsencode, self._kept.record.public))
+        self.replacements = Replacements({text: one for text, one in self._shown_for.items() if text not in public})

@@ -1,0 +1,39 @@
+"""Replaces many texts at once, in one pass however many there are."""
+
+from bisect import bisect_right
+from collections.abc import Mapping
+
+
+class Replacements:
+    def __init__(self, shown_for: Mapping[bytes, bytes]) -> None:
+        self.shown_for = shown_for
+        self._texts = sorted(shown_for)
+        self._longest = max(map(len, shown_for), default=0)
+        if shown_for:
+            from ahocorasick_rs import BytesAhoCorasick, MatchKind
+
+            self._finder = BytesAhoCorasick(self._texts, MatchKind.LeftmostLongest)
+
+    def replace(self, data: bytes, *, is_whole: bool = True) -> tuple[bytes, bytes]:
+        """The data with its texts replaced. Unless it is whole, less an end that may begin a text, which comes next."""
+        if not self._texts:
+            return data, b""
+        cut = len(data) if is_whole else self._start_of_unfinished(data)
+        parts, position = [], 0
+        for number, start, end in self._finder.find_matches_as_indexes(data):
+            if start >= cut:
+                break
+            parts += [data[position:start], self.shown_for[self._texts[number]]]
+            position = end
+        cut = max(cut, position)
+        return b"".join([*parts, data[position:cut]]), data[cut:]
+
+    def _start_of_unfinished(self, data: bytes) -> int:
+        for start in range(max(0, len(data) - self._longest + 1), len(data)):
+            following = bisect_right(self._texts, rest := data[start:])
+            if following < len(self._texts) and self._texts[following].startswith(rest):
+                return start
+        return len(data)
+
+
+NO_REPLACEMENTS = Replacements({})

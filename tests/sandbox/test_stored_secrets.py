@@ -1,0 +1,101 @@
+"""Secrets and denied files in git's history and in archives stay out of results, and git gives true ones."""
+
+import tarfile
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from moorage import Harness
+from moorage.sandbox.stored import history
+from moorage.settings import Policy, Settings
+from moorage.text.replacements import Replacements
+from tests.support.files import make_tree, make_zip
+from tests.support.secrets import PRIVATE_KEY, SERVICE_ACCOUNT, TOKEN
+from tests.support.shell import git, needs, run
+
+pytestmark = needs("bwrap", "git")
+TEMPLATE = "APP_NAME=Harbour\n"
+
+
+def commit(folder, files):
+    git(make_tree(folder, files), "add", "-A")
+    git(folder, "commit", "-m", "more")
+
+
+@pytest.fixture
+def repository(workspace, home):
+    make_tree(home, {".gitconfig": "[user]\nname = Ann\nemail = ann@example.com"})
+    git(workspace, "init")
+    commit(workspace, {".env.example": TEMPLATE, "a.txt": "postgres\n"})
+    return workspace
+
+
+def test_git_prints_no_version_of_a_secret(session, repository):
+    commit(repository, {".env": "PASSWORD=first-word\r\n", "old/a.pem": PRIVATE_KEY, "gcp.json": SERVICE_ACCOUNT})
+    git(repository, "rm", "-r", "old", "gcp.json")
+    commit(repository, {".env": f"{TEMPLATE}PASSWORD=second-word\nDB_USER=postgres\nDEBUG=true"})
+    git(make_tree(repository, {".env": "PASSWORD=stashed-word\n"}), "stash")
+    git(make_tree(repository, {".env": "PASSWORD=staged-word\n"}), "add", ".env")
+    for command in (
+        *("git log -p --all --color=always", "git diff --cached --word-diff", "git grep -n PASS HEAD~", "cat .env"),
+        *("git stash show -p", "git blame HEAD -- .env", "git archive HEAD~ | tar -xO"),
+    ):
+        output = run(session, command)
+        assert "PASSWORD=[secret:PASSWORD]" in output and "-word" not in output and TOKEN not in output, command
+    shown, note = run(session, "cat a.txt; git show HEAD:.env").split("\nnote: ")
+    assert shown == f"postgres\n{TEMPLATE}PASSWORD=[secret:PASSWORD]\nDB_USER=[secret:DB_USER]\nDEBUG=true"
+    assert "may not read" in note
+
+
+def test_programs_get_the_real_text_but_no_tool_shows_it(session, repository):
+    commit(repository, {".env": f"KEY={TOKEN}\n"})
+    assert run(session, "git show HEAD:.env | tee copy.txt | cut -d= -f2").startswith("[secret:KEY]\n")
+    assert (repository / "copy.txt").read_text() == f"KEY={TOKEN}\n"
+    for tool, arguments in [("read", {"path": "copy.txt"}), ("grep", {"pattern": "KEY"}), ("changes", {"diff": True})]:
+        text = session.call(tool, **arguments).text
+        assert "copy.txt" in text + str(arguments) and TOKEN not in text
+
+
+def test_new_commits_and_a_restart_are_followed(session, repository, home, monkeypatch):
+    monkeypatch.setattr(history, "_FIRST_COMMITS", 1)
+    assert run(session, "echo ready") == "ready"
+    for number in range(3):
+        commit(repository, {".env": f"KEY={TOKEN}{number}\n"})
+    git(repository, "reset", "--hard", "HEAD~3")
+    assert run(session, "git log -p --reflog").count("+KEY=[secret:KEY]\n") == 3
+    with Harness(repository) as restarted:
+        assert run(restarted.session(), "git log -p --reflog").count("+KEY=[secret:KEY]\n") == 3
+    records = [path.read_text() for path in (home / ".moorage/cache/stored-secrets").iterdir()]
+    assert records and TOKEN not in "".join(records)
+
+
+def test_the_policy_decides_also_in_a_linked_worktree(repository, tmp_path):
+    commit(repository, {"customers/a.csv": "Ann Lee,Oslo\nAPP_NAME=Harbour\n", "open.env": "NAME=anybody\n"})
+    git(repository, "worktree", "add", linked := tmp_path / "linked")
+    with Harness(linked, settings=Settings(policy=Policy(deny=("/customers/",), allow=("open.env",)))) as harness:
+        output = run(harness.session(), "git show HEAD:customers/a.csv HEAD:open.env")
+    assert output.startswith(f"[denied]\n{TEMPLATE}NAME=anybody\n")
+
+
+def test_an_archive_prints_no_secret(session, workspace, tmp_path):
+    make_zip(workspace / "a.zip", {"app/.env": "PASSWORD=zipped-word\n", "app/a.txt": "plain enough\n"})
+    (workspace / "damaged.zip").write_text("PK")
+    unzip = "python3 -m zipfile -e a.zip /tmp && cat /tmp/app/{a.txt,.env}"
+    assert run(session, unzip).startswith("plain enough\nPASSWORD=[secret:PASSWORD]\n")
+    with tarfile.open(workspace / "b.tar.gz", "w:gz") as archive:
+        archive.add(make_tree(tmp_path / "keys", {"server.key": PRIVATE_KEY}), "keys")
+    assert run(session, "tar -xOf b.tar.gz").startswith("[secret:server.key]\n" * 3)
+
+
+TEXT = st.text("ab", min_size=1, max_size=5).map(str.encode)
+
+
+@settings(derandomize=True, deadline=None)
+@given(texts=st.lists(TEXT, max_size=4), pieces=st.lists(TEXT, max_size=6))
+def test_output_in_pieces_is_replaced_as_it_is_whole(texts, pieces):
+    replacements, shown, held = Replacements({text: text.upper() + b"." for text in texts}), b"", b""
+    for piece in pieces:
+        more, held = replacements.replace(held + piece, is_whole=False)
+        shown += more
+    assert shown + replacements.replace(held)[0] == replacements.replace(b"".join(pieces))[0]
