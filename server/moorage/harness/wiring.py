@@ -415,14 +415,18 @@ class SessionParts(Parts):
     @part
     def shells(self) -> Shells:
         from moorage.shell.grant_notes import GrantNotes
-        from moorage.shell.hidden_text import HiddenText
         from moorage.shell.hooks import CommandHook, review_changes
         from moorage.shell.mounts import ShellMounts
         from moorage.shell.shells import Shells
+        from moorage.shell.uncovered_secrets import UncoveredSecrets
 
         harness, sandbox = self.harness, self.command_sandbox
         mounts = ShellMounts(harness.mounts, self.sandbox, harness.materializer, self.user)
-        hooks: list[CommandHook] = [review_changes, HiddenText(self.stored_secrets), GrantNotes(harness.mounts)]
+        hooks: list[CommandHook] = [
+            review_changes,
+            UncoveredSecrets(sandbox, self.stored_secrets),
+            GrantNotes(harness.mounts),
+        ]
         return Shells(sandbox, mounts, self.runtime, self.git_credentials, self.network, self.recorder, hooks)
 
     @part

@@ -16,6 +16,7 @@ from moorage.sandbox.home import SandboxHome
 from moorage.sandbox.plan import SandboxPlan
 from moorage.sandbox.process import Command, Process
 from moorage.sandbox.profile import Access, Layer, Off, Open, Profile, with_read_only
+from moorage.sandbox.protected_paths import Hidden
 from moorage.sandbox.review.command import CommandReview, Reviewer
 from moorage.sandbox.review.ledger import Ledger
 from moorage.sandbox.review.running import was_any_killed
@@ -122,6 +123,14 @@ class CommandSandbox:
         profile = Profile(folder, environment, layers, tmp, str(home.blank), network, caches.links)
         git = self._git(lambda command, _: backend.spawn(profile._replace(network=Off()), command))
         return Launch(backend, profile, plan, crowding_note(coalesced, folder) if coalesced else None, review, git)
+
+    def layer_for(self, plan: SandboxPlan, path: str) -> Layer:
+        """For a secret or a denied path that has appeared since a program started."""
+        protection = plan.placed[path].protection
+        if protection.is_usable:
+            return Layer(path, Access.READ)
+        has_stand_in = protection.hidden is Hidden.SECRET and protection.kind == "file"
+        return Layer(path, Access.HIDDEN, stand_in=self._home.stand_in(path, protection) if has_stand_in else None)
 
     @property
     def local_index_ports(self) -> set[int]:

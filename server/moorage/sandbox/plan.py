@@ -17,7 +17,7 @@ from moorage.mounts.table import MountManager
 from moorage.paths import ancestors, is_inside, name_of, parent_of, within
 from moorage.sandbox.git.layout import git_folder_of, granted_git_folder, linked_git_folder
 from moorage.sandbox.profile import Access, Layer, stacked
-from moorage.sandbox.protected_paths import Hidden, ProtectedPaths, Protection, Rule
+from moorage.sandbox.protected_paths import Hidden, ProtectedPaths, Protection, Protections, Rule
 from moorage.sandbox.seen_secrets import SeenSecrets
 from moorage.settings import Settings
 from moorage.sources.base import Kind
@@ -120,18 +120,17 @@ class Placed(NamedTuple):
 class SandboxPlan:
     """What one program will see, as things stand when it starts. All paths are real ones."""
 
-    def __init__(
-        self, grants: Grants, settings: Settings, protections: dict[ProtectedPaths, dict[str, Protection]]
-    ) -> None:
+    def __init__(self, grants: Grants, settings: Settings, protections: dict[ProtectedPaths, Protections]) -> None:
         self._grants, self._settings = grants, settings
         self.policy, self.limits = settings.policy, settings.limits
-        self.archives = [path for paths in protections for path in paths.archives()]
+        self.archives = [path for found in protections.values() for path in found.archives]
+        self._revisions = {paths: found.revision for paths, found in protections.items()}
         self._innermost_first = sorted(protections, key=lambda paths: -len(paths.root.folder))
         self.root_folders = [paths.root.folder for paths in protections]
         self.placed = {
             f"{paths.root.folder}/{path}".rstrip("/"): Placed(paths.root, protection)
-            for paths, by_path in protections.items()
-            for path, protection in by_path.items()
+            for paths, found in protections.items()
+            for path, protection in found.by_path.items()
         }
         self.placed.update(list(self._linked_secrets()))
         self.placed.update(list(self._hard_links_to_secrets()))
@@ -184,9 +183,18 @@ class SandboxPlan:
     def root_folder_of(self, path: str) -> str:
         return next(paths.root.folder for paths in self._innermost_first if is_inside(path, [paths.root.folder]))
 
-    def revisions(self) -> list[int | None]:
-        """Of the roots as they are now. See `ProtectedPaths.revision`."""
-        return [paths.revision() for paths in self._innermost_first]
+    def is_outdated(self) -> bool | None:
+        """Whether a protected file has appeared or changed since. None if it would take a walk to tell."""
+        answers = {paths.has_changed_since(revision) for paths, revision in self._revisions.items()}
+        return True if True in answers else None if None in answers else False
+
+    def closed_paths(self) -> list[str]:
+        """The secrets and denied paths that can be covered, outside of git's folders."""
+        return [
+            path
+            for path, (_, one) in self.placed.items()
+            if one.hidden in (Hidden.SECRET, Hidden.DENIED) and one.kind != "link" and one.in_git is None
+        ]
 
     def repositories(self) -> list[tuple[str, str]]:
         """Each git folder with each of its work trees. The files of one that has none count as lying in its root."""

@@ -65,6 +65,14 @@ class Protection(NamedTuple):
         return Access.WRITE if self.rule is Rule.OPEN else Access.READ
 
 
+class Protections(NamedTuple):
+    by_path: dict[str, Protection]
+    """The root itself is always among them, and so is each file that runs code."""
+    archives: list[str]
+    """The real paths of the zip and tar files."""
+    revision: int
+
+
 class _Below(Filter[Protection]):
     """The filter for the folders that have one kind of access."""
 
@@ -105,6 +113,7 @@ class ProtectedPaths:
         self._bare: set[str] = set()
         self._archives: set[str] = set()
         self._revision = 0
+        """Rises when a protected file is seen to appear or change."""
         self._lock = threading.Lock()
         self._filters = {access: _Below(self, access) for access in Access}
         self._own = self.by_name("", "directory")
@@ -114,34 +123,30 @@ class ProtectedPaths:
         )
         self._mirror = TreeMirror(root.source, events, own_filter, list_folders=self._list_folders)
 
-    def current(self, checkpoint: Callable[[], None]) -> dict[str, Protection]:
-        """By path, as things are now. The root itself is always among them, and so is each file that runs code."""
+    def current(self, checkpoint: Callable[[], None]) -> Protections:
+        """As things are now."""
         with self._lock:
             self._catch_up(checkpoint)
             self._bare = set(filter(self._mirror.has_entered, self._bare))
             bare = {path: self.by_name(path, "directory") for path in self._bare}
             # A command could open up a folder that can't be listed, and find secrets there.
             closed = dict.fromkeys(self._mirror.unreadable, Protection("directory", Rule.READ_ONLY, Hidden.CLOSED))
-            return {"": self._own} | bare | self._mirror.values | closed
-
-    def archives(self) -> list[str]:
-        """The real paths of the zip and tar files, as of the last `current`."""
-        with self._lock:
             self._archives = set(filter(os.path.isfile, self._archives))
-            return sorted(self._archives)
+            by_path = {"": self._own} | bare | self._mirror.values | closed
+            return Protections(by_path, sorted(self._archives), self._revision)
 
-    def revision(self) -> int | None:
-        """Changes when a hidden file appears or changes. None if it would take a walk through the root to tell."""
+    def has_changed_since(self, revision: int) -> bool | None:
+        """None if it would take a walk through the root to tell."""
         with self._lock:
             if not (self._mirror.events.is_exact or self._own.hidden):
                 return None
             self._catch_up(lambda: None)
-            return self._revision
+            return self._revision != revision
 
     def _catch_up(self, checkpoint: Callable[[], None]) -> None:
         if not self._own.hidden:
-            changed, values = self._mirror.changes(checkpoint), self._mirror.values
-            if "" in changed or any(path in values and values[path].hidden for path in changed):
+            changed = self._mirror.changes(checkpoint)
+            if "" in changed or not self._mirror.values.keys().isdisjoint(changed):
                 self._revision += 1
 
     def judged_as(self, path: str) -> Format | None:

@@ -32,6 +32,7 @@ class Job:
         self.ended = threading.Event()
         self.on_background: list[Callable[[], None]] = []
         """Called if a command that began in the foreground goes on as a job, and before its hooks are left."""
+        self.on_start: list[Callable[[Process], None]] = []
         self.was_stopped = False
         self.timed_out = False
         self._pauses: Pauses | None = None
@@ -49,6 +50,8 @@ class Job:
     def follow(self, process: Process, afterwards: Callable[[], None]) -> None:
         """Collects the output on a thread of its own. Once the process is gone, runs `afterwards` and ends the job."""
         self._process, self._pauses = process, process.pauses
+        for callback in self.on_start:
+            callback(process)
         threading.Thread(target=self._run, args=(afterwards,), daemon=True).start()
 
     def stop(self, note: str | None = None, *, timed_out: bool = False) -> None:

@@ -32,6 +32,10 @@ class Backend(ABC):
     @abstractmethod
     def spawn(self, profile: Profile, command: Command) -> Process: ...
 
+    def cover(self, process: Process, profile: Profile, layers: list[Layer]) -> None:
+        """Adds hidden or read-only layers to a running sandbox, as far as the back end can."""
+        return
+
     def advice_if_failing(self) -> str:
         return ""
 

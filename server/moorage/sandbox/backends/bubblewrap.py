@@ -23,7 +23,9 @@ from moorage.state.own_files import remove
 
 _MOST_LAYERS = 900  # Each may take a descriptor, of which a process often has 1,024.
 _ISOLATION = ("--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--die-with-parent", "--new-session")
-_PREMOUNT = (os.path.realpath(sys.executable), "-I", "-S", "-c", Path(__file__).with_name("premount.py").read_text())
+_PYTHON = (os.path.realpath(sys.executable), "-I", "-S", "-c")
+_PREMOUNT = (*_PYTHON, Path(__file__).with_name("premount.py").read_text())
+_COVER = (*_PYTHON, Path(__file__).with_name("cover.py").read_text())
 _WORTH_PREMOUNTING = 80
 _ALL_FILES = ("--ro-bind", "/", "/", "--chdir", "/")
 APPARMOR_LIMIT = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
@@ -94,6 +96,20 @@ class Bubblewrap(Backend):
         finally:
             for descriptor in opened:
                 os.close(descriptor)
+
+    def cover(self, process: Process, profile: Profile, layers: list[Layer]) -> None:
+        pairs = []
+        with suppress(OSError, subprocess.SubprocessError):
+            for layer in layers:
+                if layer.access is Access.HIDDEN:
+                    cover = layer.stand_in or ("" if os.path.isdir(layer.path) else profile.blank)
+                else:
+                    cover = layer.stand_in or layer.path
+                pairs += [cover, layer.path]
+            pid = process.popen.pid
+            for first_inside in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()[:1]:
+                argv = [*_COVER, first_inside, *pairs]
+                subprocess.run(argv, input=b"", capture_output=True, env={}, cwd="/", timeout=20)
 
     def can_overlay(self, layer: Layer) -> bool:
         """It takes bubblewrap 0.11, Linux 5.11 and a file system that suits.

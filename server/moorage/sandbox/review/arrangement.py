@@ -117,11 +117,7 @@ class Arrangement:
     def show_secrets(self, git: ConfinedGit, own: set[str], copy_of: Callable[[str], str | None]) -> TrackedFiles:
         """`copy_of` gives a file with the same content as another."""
         plan, ledger = self._plan, self._ledger
-        closed = {
-            path
-            for path, (_, one) in plan.placed.items()
-            if one.hidden in (Hidden.SECRET, Hidden.DENIED) and one.kind != "link" and one.in_git is None
-        }
+        closed = set(plan.closed_paths())
         held = [path for path in ledger.records.latest_held if self._can_mount and not is_inside(path, self._to_copy)]
         held = [path for path in held if plan.by_name(path, "file").rule is Rule.RUNS_CODE and path not in closed]
         tracked = TrackedFiles(plan, ledger, git, {*(closed - own), *plan.private_paths(), *held})

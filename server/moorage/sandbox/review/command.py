@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from moorage.paths import is_inside, parent_of
+from moorage.paths import is_inside, name_of, parent_of
 from moorage.sandbox import files
 from moorage.sandbox.files import identity_at
 from moorage.sandbox.git.authorship import refs_version
@@ -17,7 +17,7 @@ from moorage.sandbox.git.confined import ConfinedGit
 from moorage.sandbox.git.user_config import Hook
 from moorage.sandbox.plan import SandboxPlan
 from moorage.sandbox.profile import Layer
-from moorage.sandbox.review import exposed, notes, secrets
+from moorage.sandbox.review import exposed, intent, notes, secrets
 from moorage.sandbox.review.arrangement import Arrangement, folders_to_cover
 from moorage.sandbox.review.copies import copy_id
 from moorage.sandbox.review.judge import Judge
@@ -75,6 +75,11 @@ class CommandReview:
 
     def plan_now(self) -> SandboxPlan:
         return self._reviewer.plan()
+
+    def takes_for_own(self, path: str) -> bool:
+        """Whether a secret that appears or changes now is taken to be the command's work."""
+        is_named = not self._mark.is_job and intent.names(self._command, name_of(path))
+        return is_named and path not in self._others_secrets
 
     def reading_git(self, plan: SandboxPlan) -> ConfinedGit:
         """It reads the real repositories, and not the command's copies."""

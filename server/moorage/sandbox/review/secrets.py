@@ -43,11 +43,14 @@ class OthersSecrets:
     def __init__(self, paths: set[str]) -> None:
         self._paths, self._identities = paths, set(map(identity_at, paths))
 
+    def __contains__(self, path: str) -> bool:
+        return path in self._paths or identity_at(path) in self._identities
+
     def note_new_ones(self, plan: SandboxPlan, ledger: Ledger, command: str, versions_before: dict[str, str]) -> None:
         """`versions_before` are those of the secrets that the command had as they were."""
         made = ledger.records.own_secrets
         for path in secrets_in(plan):
-            if path in self._paths or identity_at(path) in self._identities:
+            if path in self:
                 continue
             if (version := _whole_version(path)) != versions_before.get(path):
                 # The person may have saved it just then, so it takes more than the time to tell that it is not theirs.

@@ -1,6 +1,6 @@
 """The closed files in the zip and tar files of the roots."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 
