@@ -11,11 +11,18 @@ from tests.support.wire import run_cli
 
 pytestmark = needs("bwrap", "git")
 TOKEN = "made-up-token-123"
+ALIASES = """[alias]
+ci = commit -q
+all = ci -a -m 'two words'
+save = !git add -A && git ci -m
+loop = loop
+branch = commit -a
+"""
 
 
 @pytest.fixture
 def top(tmp_path, home):
-    (home / ".gitconfig").write_text("[user]\nname = Ann\nemail = ann@example.com\n")
+    (home / ".gitconfig").write_text("[user]\nname = Ann\nemail = ann@example.com\n" + ALIASES)
     app = {"test.py": "import sys; sys.path.append('../lib'); import lib", "a.txt": "a", "b.txt": "b"}
     files = {f"packages/my app/{name}": text for name, text in app.items()}
     files |= {"packages/lib/lib.py": "print('sibling')", "packages/lib/gone.txt": "gone", "README": "read"}
@@ -69,6 +76,8 @@ def test_the_rest_of_the_repository_keeps_its_protection(session, workspace, top
         ("git add -A && git commit -qm x", ["M\ta.txt", "D\tb.txt", "A\tc.txt"], []),
         ("git -C ../.. add . && git commit -nqm x", ["M\ta.txt", "D\tb.txt", "A\tc.txt"], []),
         ("git add .. && git commit -qm x", ["M\ta.txt", "D\tb.txt", "A\tc.txt"], []),
+        ("git save x", ["M\ta.txt", "D\tb.txt", "A\tc.txt"], []),
+        ("! git loop && git branch && git all", ["M\ta.txt", "D\tb.txt"], ["?? c.txt"]),
         ("git commit -qam x", ["M\ta.txt", "D\tb.txt"], ["?? c.txt"]),
         ("git add c.txt && git commit -qm x a.txt", ["M\ta.txt"], [" D b.txt", "A  c.txt"]),
     ],

@@ -129,10 +129,10 @@ class SandboxHome:
         top, workspace = self._mounts.table.repository, self._mounts.table.workspace_location
         if not (top and workspace and (git := self._toolchains.trusted_program("git"))):
             return None
-        program = self._files / key_of(git, top, workspace) / "git"
+        script = (Path(__file__).parent / "git" / "within_package.sh").read_text()
+        program = self._files / key_of(git, top, workspace, script) / "git"
         if not program.exists():
             values = {"GIT": git, "TOP": top, "PACKAGE": os.path.relpath(workspace, top)}
-            script = (Path(__file__).parent / "git" / "within_package.sh").read_text()
             store(program, os.fsencode(re.sub("@([A-Z]+)@", lambda name: quote(values[name[1]]), script)), 0o700)
         return str(program.parent)
 

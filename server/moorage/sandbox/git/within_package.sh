@@ -11,6 +11,21 @@ while [[ ${1-} == -* ]]; do
   options+=("${1-}")
   shift
 done
+
+# An alias is expanded here, since git would run what it stands for without this script. git's own commands come first.
+if [[ ${1-} != @(|add|commit|status|diff|log|show) && " ${MOORAGE_GIT_ALIASES-} " != *" $1 "* ]] &&
+  alias=$("$git" "${options[@]}" config --get "alias.$1" 2>/dev/null) &&
+  [[ $'\n'$("$git" --list-cmds=main,others)$'\n' != *$'\n'"$1"$'\n'* ]]; then
+  if [[ $alias == !* ]]; then # git puts its own folder first on the PATH of such a command.
+    export MOORAGE_GIT_FOLDER=${0%/*}
+    exec "$git" "${options[@]}" -c "alias.$1=!PATH=\$MOORAGE_GIT_FOLDER:\$PATH; ${alias:1}" "$@"
+  fi
+  words=()
+  while IFS= read -r -d '' word; do words+=("$word"); done < <(xargs printf '%s\0' <<<"$alias" 2>/dev/null)
+  MOORAGE_GIT_ALIASES="${MOORAGE_GIT_ALIASES-} $1" exec "$0" "${options[@]}" "${words[@]}" "${@:2}"
+fi
+unset MOORAGE_GIT_ALIASES # It is there to end a loop of aliases.
+
 [[ ${1-} == commit || (${1-} == add && $# -gt 1) ]] || plain_git
 [[ -z ${GIT_INDEX_FILE-} && $("$git" "${options[@]}" rev-parse --show-toplevel 2>/dev/null) == "$top" ]] || plain_git
 
