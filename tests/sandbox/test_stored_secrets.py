@@ -85,7 +85,7 @@ def test_an_archive_prints_no_secret(session, workspace, tmp_path):
     assert run(session, unzip).startswith("plain enough\nPASSWORD=[secret:PASSWORD]\n")
     with tarfile.open(workspace / "b.tar.gz", "w:gz") as archive:
         archive.add(make_tree(tmp_path / "keys", {"server.key": PRIVATE_KEY}), "keys")
-    assert run(session, "tar -xOf b.tar.gz").startswith("[secret:server.key]\n" * 3)
+    assert run(session, "tar -xOf b.tar.gz").startswith(PRIVATE_KEY.replace(TOKEN, "[secret:server.key]"))
 
 
 TEXT = st.text("ab", min_size=1, max_size=5).map(str.encode)

@@ -15,6 +15,7 @@ MOST_BYTES = 8 * MB
 _SHORTEST_LINE, _LONGEST_PIECE = 8, 200
 _HAS_WORDS = re.compile(rb"(?:[^\w\x80-\xff]*+[\w\x80-\xff]){4}")
 _VARIABLE = re.compile(rb"(?:export +)?(?P<name>[A-Za-z_][\w.-]{0,79}) *= *(?P<value>[^=].*)")
+_ARMOUR = re.compile(rb"-----[A-Z ]+-----")
 _LONG_WORD = re.compile(rb"[\w+/-]{12,200}")
 
 
@@ -39,7 +40,7 @@ def texts_to_hide(file: ClosedFile) -> Iterator[tuple[bytes, bytes]]:
         return
     harmless = {line.strip() for line in stand_in(file.path, file.data, is_git_config=False).splitlines()}
     for line in lines:
-        if line in harmless:
+        if line in harmless or _ARMOUR.fullmatch(line):
             continue
         shown = whole_line = os.fsencode(f"[secret:{name_of(file.path)}]")
         if variable := _VARIABLE.fullmatch(line):
