@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from moorage.faces.cli.project_folder import if_project
 from tests.support.files import make_tree
 from tests.support.wire import Server
 
@@ -41,6 +42,20 @@ def test_a_system_folder_is_no_workspace(folder):
     with Server(cwd=folder) as server:
         assert "There is no workspace" in server.greeting["instructions"]
         assert "There is no workspace" in server.call("ls", refused=True)
+
+
+def test_a_folder_of_settings_is_no_workspace_unless_it_is_named_or_one_programs_repository(home):
+    repositories = [".dotfiles", ".config/nvim"]
+    make_tree(home, {f"{folder}/.git/HEAD": "" for folder in (*repositories, ".config", ".ssh")})
+    make_tree(home, dict.fromkeys([".config/gh/a", ".ssh/keys/a", ".kube/a", ".local/share/a", ".tool/work/app/a"], ""))
+    for folder in (".config", ".config/gh", ".ssh", ".ssh/keys", ".kube", ".local/share"):
+        assert if_project(home / folder) is None, folder
+    for folder in (*repositories, ".tool/work/app"):
+        assert if_project(home / folder) == home / folder
+    with Server(cwd=home / ".kube") as server:
+        assert "There is no workspace" in server.call("ls", refused=True)
+    with Server(home / ".kube") as server:
+        assert server.call("ls") == "a\t0"
 
 
 def test_a_clients_variable_gives_the_workspace_only_if_it_holds_a_project(home, workspace):
