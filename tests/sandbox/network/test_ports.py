@@ -66,6 +66,23 @@ def test_a_jobs_server_is_opened_from_outside_only_while_it_is_granted_and_runs(
     assert not is_open(port)
 
 
+@needs("curl")
+def test_a_jobs_server_answers_to_every_name_of_the_sessions_own_loopback(session, call, site, workspace):
+    (workspace / "a.txt").write_text("inside")
+    serve(call, site.port, "0.0.0.0")  # Outside, the site has this port.
+    for host in ("0.0.0.0", "127.0.0.2", "app.localhost"):
+        for way in ("", "--proxytunnel"):
+            assert run(session, f"curl -fsS --noproxy '' {way} http://{host}:{site.port}/a.txt") == "inside"
+    fails(session.child("other"), f"curl -fsS --noproxy '' http://127.0.0.1:{site.port}/a.txt", "403")
+    assert not site.requests
+
+
+@needs("curl")
+def test_a_service_that_a_command_missed_is_listed_as_refused(session, allow, site):
+    fails(session, f"curl -sS http://127.0.0.1:{site.port}", "Failed to connect")
+    assert f"host 127.0.0.1:{site.port}" in allow()
+
+
 def test_a_port_that_is_in_use_outside_is_left_alone_with_a_note(call, allow, site):
     allow("port", site.port)
     _, output = serve(call, site.port)

@@ -106,6 +106,14 @@ def test_nothing_but_the_granted_host_is_reached(session, internet, site, dns, w
     assert not site.requests
 
 
+def test_a_test_that_trips_over_the_proxys_variables_is_told_a_way_that_works(session):
+    test = """python3 -c 'import urllib.request as u; assert not u.getproxies(), "http_proxy is set"'"""
+    advice = fails(session, test, "AssertionError").rpartition("another name: ")[2]
+    run(session, advice, shell="tests")
+    run(session, test, shell="tests")
+    assert "note:" not in run(session, "env | grep -i _proxy")
+
+
 RELAY = """
 import os, socket, sys, threading
 with socket.create_server(("127.0.0.1", 8899)) as listener:

@@ -13,6 +13,12 @@ _REFUSED = re.compile(r"Connection refused|ECONNREFUSED|Could(?:n't| not) connec
 _LOCAL_PORT = re.compile(r"(?:localhost|127\.0\.0\.1)(?:[:/]|\W{1,3}port[ =])(\d{1,5})\b")
 _SERVED_PORT = re.compile(r"://(?:localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1?\]):(\d{1,5})\b")
 _PACKAGE_MANAGER = re.compile(r"\b(?:npm|npx|pnpm|yarn|pip3?|uvx?|cargo|go|mvn)\s")
+_PROXY_VARIABLE = re.compile(r"\b(?:https?|all|no)_proxy\b", re.IGNORECASE)
+_FAILED_TEST = re.compile(r"AssertionError|^FAILED |^ *--- FAIL|\d+ fail(?:ed|ing)\b", re.MULTILINE)
+WITHOUT_PROXY = (
+    "the sandbox sets HTTP_PROXY and the like, which can upset tests of proxies or of made-up hosts. To run those "
+    "without, first run in a shell of another name: unset $(compgen -e | grep -i '_proxy$')"
+)
 _CONFIG_KEYS = {"host": "shell.hosts", "port": "shell.ports", "secret": "policy.use"}
 
 
@@ -25,6 +31,11 @@ def how_to_grant(grant: Grant, home: Home) -> str:
 
 def seems_offline(output: str) -> bool:
     return _OFFLINE.search(output) is not None
+
+
+def seems_upset_by_proxy(output: str) -> bool:
+    """Whether tests have failed, and the output names one of the proxy's variables."""
+    return bool(_PROXY_VARIABLE.search(output) and _FAILED_TEST.search(output))
 
 
 def refused_local_port(output: str, granted: Collection[int]) -> int | None:

@@ -2,7 +2,7 @@
 
 import socket
 from collections.abc import Collection, Iterable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import TypeVar
 
@@ -37,6 +37,24 @@ def bound(new: socket.socket, address: tuple[str, int]) -> socket.socket:
         new.close()
         raise
     return new
+
+
+def connect_inside(loopback: Loopback, destination: Destination) -> socket.socket | None:
+    """A connection to a server that a command runs. None if the destination names no such server."""
+    host, port = destination
+    address = as_address(host)
+    if not (is_this_machine(host) or (address and address.is_unspecified)):
+        return None
+    # A server that is told to listen on localhost may have chosen either address.
+    for candidate in [host] if address else [LOCALHOST, "::1"]:
+        with suppress(OSError), ExitStack() as on_failure:
+            family = socket.AF_INET6 if ":" in candidate else socket.AF_INET
+            server = on_failure.enter_context(loopback.new_socket(family))
+            server.settimeout(_CONNECT_SECONDS)
+            server.connect((candidate, port))
+            on_failure.pop_all()
+            return without_delay(server)
+    return None
 
 
 class PortForwards:
@@ -95,10 +113,6 @@ class PortForwards:
             relay(client, service.socket)
 
     def _to_command(self, port: int, client: socket.socket) -> None:
-        # A server that is told to listen on localhost may have chosen either.
-        for family, host in ((socket.AF_INET, LOCALHOST), (socket.AF_INET6, "::1")):
-            with self._loopback.new_socket(family) as server:
-                server.settimeout(_CONNECT_SECONDS)
-                if server.connect_ex((host, port)) == 0:
-                    relay(client, without_delay(server))
-                    return
+        if server := connect_inside(self._loopback, Destination("localhost", port)):
+            with server:
+                relay(client, server)

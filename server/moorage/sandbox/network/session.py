@@ -16,7 +16,7 @@ from moorage.sandbox.network.gate import Gate
 from moorage.sandbox.network.hosts import Destination
 from moorage.sandbox.network.listeners import Listeners
 from moorage.sandbox.network.outbound import Outbound
-from moorage.sandbox.network.ports import LOCALHOST, PortForwards, bound, local_services
+from moorage.sandbox.network.ports import LOCALHOST, PortForwards, bound, connect_inside, local_services
 from moorage.sandbox.network.proxy import serve_proxy_client
 from moorage.sandbox.network.traffic import Traffic
 from moorage.sandbox.network.variables import proxy_variables
@@ -98,13 +98,15 @@ class SessionNetwork:
         if hints.seems_offline(output):
             advice = hints.how_to_grant(Grant("host", "NAME"), home)
             notes.append(f"commands have no network but for granted hosts, through the proxy in $HTTPS_PROXY. {advice}")
+        if hints.seems_upset_by_proxy(output):
+            notes.append(hints.WITHOUT_PROXY)
         granted = self._granted_service_ports()
         if port := hints.refused_local_port(output, granted):
-            advice = hints.how_to_grant(Grant("host", f"{LOCALHOST}:{port}"), home)
+            advice = self._advice_for_service(port)
             notes.append(f"the sandbox has a {LOCALHOST} of its own, without the services of the machine. {advice}")
         elif awaited_indexes and self._loopback:
             for port in sorted(set(awaited_indexes) - granted - self._loopback.listening_ports()):
-                advice = hints.how_to_grant(Grant("host", f"{LOCALHOST}:{port}"), home)
+                advice = self._advice_for_service(port)
                 notes.append(f"the user's package index on port {port} is out of reach of commands. {advice}")
         announced = hints.announced_ports(output) - {*shell.ports, *granted, *self._mentioned_ports}
         if is_running and announced and self._loopback:
@@ -120,6 +122,13 @@ class SessionNetwork:
             for part in (self._listeners, self._gate, self._loopback):
                 if part:
                     part.close()
+
+    def _advice_for_service(self, port: int) -> str:
+        """`moorage allow` then lists it too, as it does the hosts that the proxy has refused."""
+        grant, mounts = Grant("host", f"{LOCALHOST}:{port}"), self._mounts
+        if not mounts.home.cloud:
+            mounts.grant_store.note_refusals(mounts.table.workspace_location, [grant])
+        return hints.how_to_grant(grant, mounts.home)
 
     def _start(self) -> None:
         if self._has_started:
@@ -178,7 +187,24 @@ class SessionNetwork:
         return [user for port in list(self._proxy_ports) if (user := port.user)]
 
     def _serve_proxy(self, port: _ProxyPort, client: socket.socket) -> None:
-        serve_proxy_client(client, partial(self._dial, port.user))
+        serve_proxy_client(client, partial(self._dial_for_proxy, port.user))
+
+    @contextmanager
+    def _dial_for_proxy(
+        self, sender: Traffic | None, destination: Destination, is_plain_http: bool
+    ) -> Iterator[Outbound]:
+        """NO_PROXY can't list every name of the session's own loopback, such as 0.0.0.0, [::1] or app.localhost."""
+        own_ports = {*self._granted_service_ports(), *(port.number for port in self._proxy_ports)}
+        if (
+            self._loopback
+            and destination.port not in own_ports
+            and (server := connect_inside(self._loopback, destination))
+        ):
+            with server:
+                yield Outbound(server)
+        else:
+            with self._dial(sender, destination, is_plain_http) as outbound:
+                yield outbound
 
     def _dial(
         self, sender: Traffic | None, destination: Destination, is_plain_http: bool
