@@ -137,6 +137,7 @@ REFUSED = [
     ("rm .mcp.json", r"removal of \.mcp\.json was held back"),
     ("rm .env", r"\.env may hold secrets.*policy\.use"),
     ("git add -f .env", r"\.env may hold secrets.*policy\.use"),
+    ("git mv .vscode/settings.json docs/", r"`mv OLD NEW && git add -A OLD NEW` does the same"),
     ("mv .vscode editor", r"\.vscode is or holds something protected"),
 ]
 

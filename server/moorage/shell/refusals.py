@@ -21,6 +21,10 @@ _OUTSIDE = (
     "lies outside the roots, where commands can't write. Use /tmp, or ask the user "
     "to run `moorage allow write` for its folder or to list that in shell.writable"
 )
+_OTHER_FILE_SYSTEM = (
+    "is or holds something protected, so commands see it as another file system, which `git mv` can't cross. "
+    "`mv OLD NEW && git add -A OLD NEW` does the same. Check git status first, as some files may have moved"
+)
 
 
 def refusals(output: str, plan: SandboxPlan, arrangement: Arrangement, profile: Profile) -> list[str]:
@@ -30,6 +34,8 @@ def refusals(output: str, plan: SandboxPlan, arrangement: Arrangement, profile: 
     for line in lines:
         for path in _paths_in(line, profile.folder, layers):
             if (layer := _layer_over(path, layers)) and (reason := _reason(layer, path, plan, arrangement)):
+                if layer.access is Access.WRITE and "cross-device link" in line:
+                    reason = _OTHER_FILE_SYSTEM
                 notes[layer.path] = f"{plan.shown(layer.path)} {reason}"
                 break
         else:
@@ -82,15 +88,15 @@ def _reason(layer: Layer, path: str, plan: SandboxPlan, arrangement: Arrangement
         pattern = shlex.quote(plan.shown(layer.path))
         return (
             "may hold secrets, so commands can't read, change, remove or commit what it really holds. To let them "
-            f"read it, the user can run `moorage allow secret {pattern}` or list it in policy.use"
+            f"read it, the user can run `moorage allow secret {pattern}` or list it in policy.use. If they must "
+            "write it, as tests do with a key that they generate, the user can list it in policy.allow"
         )
     if layer.access is Access.WRITE:
         if path != layer.path or layer.path in plan.root_folders:
             return None
         return (
             "is or holds something protected, such as git's folder or an editor's settings, so the folder can't be "
-            "removed or renamed, and git can't move a file out of it. The command may be partly done: check, "
-            "and ask the user for the rest"
+            "removed or renamed. The command may be partly done: check, and ask the user for the rest"
         )
     if protection and protection.rule is Rule.RUNS_CODE:
         return (
