@@ -168,6 +168,22 @@ def test_what_is_added_to_a_cache_stays_in_the_session_even_beside_a_job(session
     assert run(session.child("other"), 'cat "$GOMODCACHE"/*') == "ab"
 
 
+def test_what_go_compiles_is_kept_for_later_sessions_of_that_project_alone(workspace, home, tmp_path, monkeypatch):
+    install(tmp_path / "bin", "go", 'cd "$GOCACHE" && echo "$1" >> built && cat built', monkeypatch)
+    make_tree(home, {".cache/go-build/built": "another project's code\n"})
+    other = make_tree(tmp_path / "other", {"a": ""})
+    with unaltered(home):
+        for folder, word, built in [(workspace, "a", "a"), (workspace, "b", "a\nb"), (other, "c", "c")]:
+            with Harness(folder) as harness:
+                assert run(harness.session(word), f"go {word}") == built
+
+
+def test_a_program_that_a_command_installs_in_its_home_is_found_but_hides_no_other(session):
+    for number, folder in enumerate(("~/.local/bin", "~/go/bin", "~/.cargo/bin")):
+        run(session, f"mkdir -p {folder}; cp /bin/echo {folder}/tool{number}; cp /bin/false {folder}/uname")
+        assert run(session, f"uname > /dev/null && tool{number} found") == "found"
+
+
 def test_without_overlays_a_session_that_can_download_has_caches_of_its_own(old_bubblewrap, workspace, home):
     make_tree(home, {"go/pkg/mod/a": "a", ".npm/_cacache/index-v5/a": "a"})
     with Harness(workspace) as harness:

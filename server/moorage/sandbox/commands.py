@@ -119,6 +119,8 @@ class CommandSandbox:
         environment["GIT_CONFIG_SYSTEM"] = home.git_config(plan, review.arrangement.hidden_from_git() if review else {})
         if programs := home.git_within_package():
             environment["PATH"] = f"{programs}:{environment.get('PATH', os.defpath)}"
+        if command is not None:
+            environment["PATH"] = os.pathsep.join([environment.get("PATH", os.defpath), *home.program_folders])
         network = Open() if self._mounts.table.settings.shell.network else Off()
         profile = Profile(folder, environment, layers, tmp, str(home.blank), network, caches.links)
         git = self._git(lambda command, _: backend.spawn(profile._replace(network=Off()), command))

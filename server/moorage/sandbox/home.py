@@ -56,6 +56,8 @@ class SandboxHome:
         self._made_for: Settings | None = None
         self.path = self._home
         """What HOME is for commands."""
+        self.program_folders = [f"{self._home}/{folder}" for folder in (".local/bin", "go/bin", ".cargo/bin")]
+        """Where `uv tool install`, `go install` and the like put a command's programs."""
         self.local_index_ports: set[int] = set()
         """The ports of the user's package indexes on this machine."""
 

@@ -7,6 +7,7 @@ for commands that can't download anything; those that can, fill caches in the se
 
 import os
 import re
+import shutil
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -24,7 +25,9 @@ from moorage.sandbox.caches.places import PNPM_STORE, DownloadCache, cargo_home,
 from moorage.sandbox.profile import Access, Layer
 from moorage.settings import Deployment
 from moorage.sources.local import LocalSource
+from moorage.state.cache import Cache
 from moorage.state.home import Runtime, private_folder
+from moorage.state.keys import key_of
 
 # Each mount slows the start, so none is made for one call of a program that has no use for a cache.
 _NEEDS_NO_CACHE = re.compile(r"\s*(true|false|:|echo|pwd|cd|ls|cat|head|tail|wc|grep|mkdir)( [^;&|`$(~\n]*)?\s*")
@@ -50,10 +53,11 @@ class CacheSharing:
         self._backend, self._mounts, self._is_cloud, self._home = backend, mounts, deployment.cloud, home
         self._overlays = runtime.state.resolve() / "overlays"
         self._can_overlay: dict[str, bool] = {}
+        self._has_go = shutil.which("go") is not None
         self._hooks: list[pre_commit.InstalledHooks] = []
 
     def share(self, command: str, wanted: str, root_folders: Sequence[str]) -> SharedCaches:
-        """`wanted` is text that names the folders which the command may look at."""
+        """`command` is empty for other programs than a shell's. `wanted` names the folders that it may look at."""
         shared = SharedCaches()
         # Java takes its home from the user database, not from HOME.
         shared.variables["MAVEN_OPTS"] = f"-Duser.home={self._home}"
@@ -68,6 +72,8 @@ class CacheSharing:
                 self._share_cache(cache, shared, root_folders)
             if table.workspace:
                 self._share_hooks(table.workspace.folder or "/", taken, shared)
+            if command and self._has_go:
+                self._keep_go_builds(root_folders, shared)
         self._tell_cargo(shared, writable)
         self._tell_pnpm(shared)
         return shared
@@ -109,6 +115,18 @@ class CacheSharing:
         if hooks and (hooks != self._hooks or not os.path.lexists(self._home / database)):
             put_in_home(self._home, database, content=pre_commit.database_of(hooks))
             self._hooks = hooks
+
+    def _keep_go_builds(self, root_folders: Sequence[str], shared: SharedCaches) -> None:
+        """Other compilers keep their output in the project. Go would build its standard library in every session.
+
+        The user's own build cache holds the code of their other projects. So sessions that see the same folders
+        share one that only commands use.
+        """
+        entry = Cache(self._mounts.home.cache).entry("go-build", key_of(*sorted(root_folders)))
+        folder = str(private_folder(entry.path / "files").resolve())
+        entry.touch()
+        shared.layers.append(Layer(folder, Access.WRITE))
+        shared.variables["GOCACHE"] = folder
 
     def _tell_cargo(self, shared: SharedCaches, writable: Iterable[str]) -> None:
         """All of cargo's home but the shared caches is the session's own."""
