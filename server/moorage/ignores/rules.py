@@ -166,10 +166,13 @@ class Ignores:
         return ignores
 
 
-def is_ignored_by_git(real_path: str, *, is_directory: bool) -> bool:
-    """A folder also counts if its own `.gitignore` lists all that it holds, as that of a virtual environment does."""
+def is_ignored_by_git(real_path: str, *, is_directory: bool, suffix: str = "") -> bool:
+    """A folder also counts if its own `.gitignore` lists all that it holds, as that of a virtual environment does.
+
+    Give a `suffix` for a folder that holds only such files. It then counts if those are ignored.
+    """
     ignores = Ignores(OutsideInputs(), root_folder="")
-    path = f"{real_path}/{_ANY_NAME}" if is_directory else real_path
+    path = f"{real_path}/{_ANY_NAME}{suffix}" if is_directory else real_path
     for folder in _folders_above(path, ignores.outside.files) or ancestors(path):
         if ignores._is_ignored(folder, is_directory=True):
             return True

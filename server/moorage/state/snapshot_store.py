@@ -176,8 +176,9 @@ class SnapshotStore:
         return KnownFile(*row[1:])._replace(digest=os.fsdecode(row[4])) if row else None
 
     def versions(self) -> dict[str, str]:
-        """By path. That of a file which was too large is left empty, so that it is tried again."""
-        rows = self._database.execute("SELECT path, iif(omitted = 'large', '', version) FROM files")
+        """By path. That of a file which the limits or the policy left out is empty, so that it is tried again."""
+        query = "SELECT path, iif(omitted IN ('large', 'secret', 'denied'), '', version) FROM files"
+        rows = self._database.execute(query)
         return {os.fsdecode(path): version for path, version in rows}
 
     def has_any_below(self, folder: str) -> bool:

@@ -26,6 +26,18 @@ _AT_FDCWD = -100
 _REST_PER_SECOND_OF_WORK = 100
 
 
+def outdated_paths(root: str, paths: Iterable[str], versions: Mapping[str, str]) -> list[str]:
+    """Those that are no longer the version on record. This is several times quicker than listing their folders."""
+    found = []
+    for path in paths:
+        try:
+            if version_of(os.lstat(f"{root}/{path}")) != versions.get(path):
+                found.append(path)
+        except OSError:
+            continue  # Its folder's watch tells of that.
+    return found
+
+
 class HardLinkWatch:
     def __init__(self, events: Subscription, versions: Mapping[str, str]) -> None:
         """The caller keeps `versions` up to date."""
@@ -86,14 +98,7 @@ class HardLinkWatch:
         return all(self._mark(descriptor, path, _MARK_FILE, _WRITES) != ENOSPC for path in files)
 
     def _outdated(self, paths: list[str]) -> list[str]:
-        found, root = [], self._events.root
-        for path in paths:
-            try:
-                if version_of(os.lstat(f"{root}/{path}")) != self._versions.get(path):
-                    found.append(path)
-            except OSError:
-                continue  # Its folder's watch tells of that.
-        return found
+        return outdated_paths(self._events.root, paths, self._versions)
 
     def _sweep(self) -> None:
         rest = 1.0

@@ -156,6 +156,28 @@ def test_rebuildable_folders_are_left_out_only_if_they_are_ignored(workspace, se
     assert not (workspace / "node_modules").exists()
 
 
+def test_bytecode_is_no_change_where_git_ignores_it_by_its_suffix(workspace, session, call):
+    make_tree(workspace, {".gitignore": "*.pyc", "a/__pycache__/m.pyc": "", "b/__pycache__/notes.txt": "mine"})
+    run(session, "git init -q")
+    writing = "echo > a/__pycache__/m.pyc; mkdir __pycache__; echo > __pycache__/n.pyc"
+    assert ".pyc" not in run(session, writing, with_changes=True)
+    run(session, "rm -r b")
+    call("undo")
+    assert (workspace / "b/__pycache__/notes.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize("name", [".env", "private.txt"])
+def test_a_file_is_covered_once_the_policy_has_opened_it(workspace, name):
+    make_tree(workspace, {name: "A=made-up"})
+    time.sleep(0.03)  # A file that is newer than a tick of the clock would be looked at again anyway.
+    with Harness(workspace, settings=Settings(policy=Policy(deny=["private.txt"]))) as harness:
+        run(harness.session(), "true")
+    with Harness(workspace, settings=Settings(policy=Policy(allow=[".env"]))) as harness:
+        run(harness.session("s"), f"echo lost > {name}")
+        harness.session("s").call("undo")
+    assert (workspace / name).read_text() == "A=made-up"
+
+
 def test_a_command_cannot_put_a_folder_beyond_undo_by_marking_it(workspace, session, call):
     before = working_files(repository(workspace))
     run(session, "touch build/CACHEDIR.TAG")

@@ -50,7 +50,9 @@ class Coverage(Filter[str]):
         ):
             is_left_out = self._earlier_verdict(folder)
             if is_left_out is None:
-                is_left_out = is_ignored_by_git(f"{self._root.folder}/{folder}", is_directory=True)
+                # Many projects ignore *.pyc, and not the folder.
+                suffix = ".pyc" if all(name.endswith(".pyc") for name, *_ in entries) else ""
+                is_left_out = is_ignored_by_git(f"{self._root.folder}/{folder}", is_directory=True, suffix=suffix)
             if is_left_out:
                 self.rebuildable.add(folder)
                 return _NOTHING

@@ -22,6 +22,7 @@ from moorage.sources.listing import stamp_row
 from moorage.state.cache import CacheEntry
 from moorage.state.snapshot_store import FRAME_BYTES, KnownFile, Omission, PrunedObject, SnapshotStore
 from moorage.watch import TreeMirror, Watcher
+from moorage.watch.hard_links import outdated_paths
 
 _CLOCK_TICK_NS = 20_000_000
 _LEAST_FILE_BYTES = 16 * 1024
@@ -93,8 +94,8 @@ class FolderSnapshot:
             self._mirror.invalidate()
         touched = self._mirror.changes(call.checkpoint)
         if self._may_have_missed_a_write():
-            self._mirror.invalidate()
-            touched |= self._mirror.changes(call.checkpoint)
+            outdated = outdated_paths(self.root.folder, self._mirror.values, self._mirror.values)
+            touched |= self._mirror.changes(call.checkpoint, also=outdated)
         if self._must_compare_all:
             known, now = self.store.versions(), self._mirror.values
             self._touched = {"", *(path for path in now if known.get(path) != now[path]), *(known.keys() - now.keys())}
@@ -183,6 +184,8 @@ class FolderSnapshot:
             return known is not None or entry is not None
         if entry.kind == "directory" and known.omitted != self._why_folder_is_omitted(path):
             return True
+        if self._may_judge_afresh and known.omitted in ("secret", "denied"):
+            return True  # The policy may have opened it since.
         return known.version != entry.version or known.omitted == "large"
 
     def _too_large(self, call: Call, entries: dict[str, Entry | None]) -> set[str]:

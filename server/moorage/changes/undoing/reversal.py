@@ -140,7 +140,10 @@ class Reversal:
         if not (self._steps or self._not_kept or self._protected):
             notes.append(NOTHING_TO_DO)
         if names := changed_names(self._not_kept, guard):
-            notes.append(f"{first_few(names)} could not be brought back: secrets and very large files are not kept")
+            notes.append(
+                f"{first_few(names)} could not be brought back: secrets and very large files are not kept. "
+                "`git restore PATH` brings back one that git tracks"
+            )
         if names := changed_names(self._protected, guard):
             notes.append(f"{first_few(names)} stayed as it is, being protected. Ask the user if it should change")
         if names := changed_names(self._without_metadata, guard):
