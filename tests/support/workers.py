@@ -1,7 +1,9 @@
 """Having a search of a small tree done by worker processes, as that of a large one is."""
 
-from moorage.search import scan
+from itertools import islice
+
+from moorage.search.scan import Scan
 
 
 def search_in_workers(monkeypatch):
-    monkeypatch.setattr(scan, "FILES_BEFORE_WORKERS", 1)
+    monkeypatch.setattr(Scan, "_until", lambda self, files, is_enough: islice(files, 1))

@@ -1,6 +1,5 @@
 """The part of parsing that runs in the parser's process. That process loads only the reader that it needs."""
 
-import gc
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -35,7 +34,6 @@ class Extent(NamedTuple):
 
 
 def run_confined(parse: Callable[[BinaryIO], R], memory: int, opener: Callable[[], BinaryIO]) -> R:
-    gc.set_threshold(100_000)  # Parsing makes many objects that stay, so looking for garbage is mostly wasted.
     cap_memory(memory)
     try:
         with opener() as file:

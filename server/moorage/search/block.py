@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 
-from moorage.matching.quick_bytes import count, find_last
+from moorage.quick_bytes import count, find_last
 from moorage.search.candidates import Matches
 from moorage.search.content import Line, Piece
 from moorage.search.hits import found_lines

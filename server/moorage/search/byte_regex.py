@@ -4,7 +4,7 @@ from collections.abc import Collection
 from functools import cached_property
 
 from moorage.matching.engine import Match, Regex, Test, compile_regex, compile_test
-from moorage.matching.quick_bytes import count, find
+from moorage.quick_bytes import count, find
 from moorage.search.rendering import render_for_bytes
 from moorage.search.syntax import Node, Place
 

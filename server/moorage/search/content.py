@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
 from moorage.errors import LimitExceeded
-from moorage.matching.quick_bytes import count, find
+from moorage.quick_bytes import count, count_newlines, find
 from moorage.settings import Limits
 from moorage.text.codec import BOMS, HEAD_BYTES, UTF8, codec_for, utf8_blocks
 
+_BLOCK_BYTES = 256 * 1024  # It fits the processor's cache, and the allocator reuses its memory.
 Piece = tuple[int, bytes]
 """The number of its first line, and whole lines."""
 CONTEXT = -1
@@ -36,12 +37,12 @@ def pieces_of(file: BinaryIO, encoding: str | None, limits: Limits, *, whole: bo
         if codec.is_binary(head) and not named:
             raise BinaryFile
         number, held = 1, io.BytesIO()
-        for block in utf8_blocks(file, head, codec):
+        for block in utf8_blocks(file, head, codec, _BLOCK_BYTES):
             end = 0 if whole else block.rfind(b"\n") + 1
             if end:
-                data, held = held.getvalue() + block[:end], io.BytesIO()
+                data, held = b"".join([held.getvalue(), memoryview(block)[:end]]), io.BytesIO()
                 yield number, data
-                number += count(data, b"\n")
+                number += count_newlines(data)
             held.write(block[end:])
             if held.tell() > limits.edit_bytes:
                 what = "A file in a multiline search" if whole else "A line's size in bytes"

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 
-from moorage.matching import quick_bytes
+from moorage.quick_bytes import count
 from moorage.search.content import CONTEXT, Line, Piece
 from moorage.search.pattern import Pattern
 
@@ -13,20 +13,20 @@ def found_lines(pattern: Pattern, pieces: Iterable[Piece], context: int) -> Iter
     before: deque[Line] = deque(maxlen=context)
     after_left = 0
 
-    def between(gap: bytes, number: int, count: int) -> Iterator[Line]:
+    def between(gap: bytes, number: int, lines: int) -> Iterator[Line]:
         """Of the lines between two matches, give those after the first, and keep those before the second."""
         nonlocal after_left
-        gap, given = gap.removesuffix(b"\n"), min(after_left, count)
+        gap, given = gap.removesuffix(b"\n"), min(after_left, lines)
         after_left -= given
         yield from ((number + index, text, CONTEXT) for index, text in enumerate(gap.split(b"\n", given)[:given]))
-        if kept := min(context, count - given):
-            tail = enumerate(gap.rsplit(b"\n", kept)[-kept:], number + count - kept)
+        if kept := min(context, lines - given):
+            tail = enumerate(gap.rsplit(b"\n", kept)[-kept:], number + lines - kept)
             before.extend((index, text, CONTEXT) for index, text in tail)
 
     for number, data in pieces:
         position = 0
         for start, end, at in pattern.lines(data):
-            passed = quick_bytes.count(data, b"\n", position, start)
+            passed = count(data, b"\n", position, start)
             if context:
                 yield from between(data[position:start], number, passed)
                 yield from before

@@ -11,7 +11,7 @@ from itertools import compress
 
 from moorage.errors import InvalidInput, Unavailable
 from moorage.matching.characters import last_code_for
-from moorage.matching.quick_bytes import find_last
+from moorage.quick_bytes import find_last
 from moorage.search import syntax
 from moorage.search.byte_regex import ByteRegex
 from moorage.search.classes import byte_members, may_leave_ascii

@@ -10,7 +10,7 @@ from math import log2
 from typing import NamedTuple
 
 from moorage.matching.characters import ASCII
-from moorage.matching.quick_bytes import find, finder_for, translate
+from moorage.quick_bytes import find, finder_for, translate
 from moorage.search.rendering import cases_of
 from moorage.search.runs import Run, required_by, table_for, text_for
 from moorage.search.syntax import Char, Choice, Leaf, Node, Repeat, Sequence, leaves

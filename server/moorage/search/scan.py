@@ -26,8 +26,8 @@ if TYPE_CHECKING:
     from moorage.documents.extract import DocumentTexts
     from moorage.state.workers import Workers
 
-FILES_BEFORE_WORKERS = 3_000  # Starting them takes about as long as searching so many.
-_FILES_BEFORE_RUNNING_WORKERS = 150
+_FILES_BEFORE_WORKERS = 128
+_FILES_BEFORE_STARTING_WORKERS = 1_024
 _FILES_IN_A_STEP, _LARGEST_BATCH = 64, 400
 _SCANNED_PAGE = (b", without text ---\n", b", mostly a picture ---\n")
 
@@ -96,29 +96,31 @@ class Scan:
     def _with_matches(self, files: TargetFiles, matcher: FileMatcher) -> Iterator[File]:
         """The first files are searched here, and those of a long search by workers."""
         candidates = files.remote.fetched_ahead(files.candidates) if files.remote else files.candidates
-        yield from matcher.searched(self._first_of(candidates, leaves_rest=files.tree.root.is_local))
-        if first := next(candidates, None):  # No worker is started unless more follow.
-            search_batch = replace(matcher, reader=files.tree.for_workers()).search_batch
+        if not files.tree.root.is_local:
+            yield from matcher.searched(self._until(candidates, lambda _: False))
+            return
+        search_batch = replace(matcher, reader=files.tree.for_workers()).search_batch
+
+        def is_time_for_workers(opened: int) -> bool:
+            if opened == _FILES_BEFORE_STARTING_WORKERS:  # That takes as long as thousands of files do.
+                self.workers().start(search_batch, [])
+            return opened >= _FILES_BEFORE_WORKERS and self.workers().are_running
+
+        yield from matcher.searched(self._until(candidates, is_time_for_workers))
+        if first := next(candidates, None):
             for found in self.workers().map(search_batch, self._batches(chain([first], candidates))):
                 for path, count, lines in found:
                     yield whole_file(path) if count is None else Matches(path, count, lines)
 
-    def _first_of(self, files: Iterator[File], *, leaves_rest: bool) -> Iterator[File]:
-        """Until so many files have been opened that workers are worth their cost."""
+    def _until(self, files: Iterator[File], is_enough: Callable[[int], bool]) -> Iterator[File]:
+        """`is_enough` is asked now and then, with the number of files that had to be opened."""
         opened = 0
         for file in files:
             yield file
-            if not isinstance(file, SearchedFile):
-                opened += 1
-                if not opened % _FILES_IN_A_STEP:
-                    self._report(_FILES_IN_A_STEP)
-                if leaves_rest and self._is_time_for_workers(opened):
+            if not isinstance(file, SearchedFile) and not (opened := opened + 1) % _FILES_IN_A_STEP:
+                self._report(_FILES_IN_A_STEP)
+                if is_enough(opened):
                     return
-
-    def _is_time_for_workers(self, opened: int) -> bool:
-        if opened == _FILES_BEFORE_RUNNING_WORKERS:
-            return self.workers().are_running
-        return opened == FILES_BEFORE_WORKERS
 
     def _batches(self, files: Iterator[File]) -> Iterator[list[Candidate]]:
         """They grow, so that little work is in vain when a page is soon full."""

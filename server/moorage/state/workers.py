@@ -3,6 +3,7 @@
 `multiprocessing` would run the caller's main module again in each, which a library must not do.
 """
 
+import gc
 import os
 import pickle
 import queue
@@ -107,10 +108,14 @@ class Workers:
         self._threads = ThreadPoolExecutor(_COUNT, "moorage-worker")
         self._workers: dict[int, Worker] = {}
         self._closed = False
+        self.are_running = False
+        """Whether one has answered, so that a task need not wait for its start."""
 
-    @property
-    def are_running(self) -> bool:
-        return bool(self._workers)
+    def start(self, function: Callable[[T], object], item: T) -> None:
+        """Start them all without waiting. Each is given this task, to load the code that later ones need."""
+        with suppress(RuntimeError):  # They have been closed.
+            for _ in range(_COUNT):
+                self._threads.submit(self._call, function, item)
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         return in_order(self._threads, lambda item: self._call(function, item), items, _TASKS_AHEAD)
@@ -121,7 +126,9 @@ class Workers:
             if not self._closed:
                 if thread not in self._workers:
                     self._workers[thread] = Worker(background=self._background)
-                return self._workers[thread].call(function, item)
+                result = self._workers[thread].call(function, item)
+                self.are_running = True
+                return result
         self._workers.pop(thread, None)
         if self._closed:
             raise Unavailable("Moorage is shutting down.")
@@ -151,6 +158,7 @@ def cap_memory(size: int) -> None:
 def serve() -> None:
     if sys.argv[1] == "background" and hasattr(os, "nice"):
         os.nice(19)
+    gc.set_threshold(100_000)  # Tasks make many objects and few cycles, so looking for garbage is mostly wasted.
     tasks: queue.SimpleQueue[tuple[Callable[[Any], object], object]] = queue.SimpleQueue()
     requests, output = take_standard_streams()
 

@@ -70,9 +70,9 @@ def _canonical(encoding: str) -> str:
     raise InvalidInput(f"{encoding!r} is not a text encoding. Use a name such as utf-8, cp1252, gbk or shift_jis.")
 
 
-def utf8_blocks(file: BinaryIO, head: bytes, codec: Codec) -> Iterator[bytes]:
+def utf8_blocks(file: BinaryIO, head: bytes, codec: Codec, block_bytes: int = _BLOCK_BYTES) -> Iterator[bytes]:
     """The content of `file`, of which `head` has been read, as UTF-8 without a BOM. Invalid bytes stay as they are."""
-    rest = iter(partial(file.read, _BLOCK_BYTES), b"")
+    rest = iter(partial(file.read, block_bytes), b"")
     head = head[len(codec.bom) :]
     if codec.name == "utf-8":
         yield head

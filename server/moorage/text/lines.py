@@ -1,26 +1,10 @@
 """Lines from a stream of UTF-8 blocks, in constant memory however long the file or the line. Lines end at \\n only."""
 
 import codecs
-import sys
 from collections.abc import Iterable, Iterator
 from io import StringIO
 
-_WORTH_CALLING_NUMPY, _WORTH_IMPORTING_NUMPY = 64 * 1024, 16 * 1024 * 1024
-
-
-class _NewlineCounter:
-    """`bytes.count` at first; numpy, which is ten times faster but slow to import, once the input proves large."""
-
-    def __init__(self) -> None:
-        self._seen = 0
-
-    def __call__(self, block: bytes) -> int:
-        self._seen += len(block)
-        if self._seen < (_WORTH_CALLING_NUMPY if "numpy" in sys.modules else _WORTH_IMPORTING_NUMPY):
-            return block.count(b"\n")
-        import numpy
-
-        return int(numpy.count_nonzero(numpy.frombuffer(block, numpy.uint8) == ord("\n")))
+from moorage.quick_bytes import count_newlines
 
 
 def split_lines(text: str) -> list[str]:
@@ -34,20 +18,19 @@ def with_ellipses(part: str, *, before: bool, after: bool) -> str:
 
 
 def count_lines(blocks: Iterable[bytes]) -> int:
-    count, total, last = _NewlineCounter(), 0, b"\n"
+    total, last = 0, b"\n"
     for block in blocks:
-        total += count(block)
+        total += count_newlines(block)
         last = block[-1:] or last
     return total + (last != b"\n")
 
 
 def skip_lines(blocks: Iterator[bytes], lines: int) -> Iterator[bytes]:
-    count = _NewlineCounter()
     while lines:
         block = next(blocks, None)
         if block is None:
             return
-        found = count(block)
+        found = count_newlines(block)
         if found >= lines:
             yield block.split(b"\n", lines)[-1]
         lines -= min(lines, found)

@@ -9,7 +9,7 @@ from functools import cache, cached_property
 from itertools import takewhile
 
 from moorage.matching.characters import POSIX_CLASSES, between, set_of
-from moorage.matching.quick_bytes import finder_for, translate
+from moorage.quick_bytes import finder_for, translate
 from moorage.search.index.grams import bit_of
 from moorage.search.runs import LINE_ENDS, Run, table_for, text_for
 

@@ -9,9 +9,9 @@ from itertools import chain
 from moorage.errors import LimitExceeded
 from moorage.ignores.rules import BEAR_ON_RULES, GIT, IGNORE_FILES, Ignores
 from moorage.matching.globs import matchable
-from moorage.matching.quick_bytes import count
 from moorage.mounts.tree import Tree
 from moorage.paths import ancestors, join, within
+from moorage.quick_bytes import count
 from moorage.search.pattern import Pattern
 from moorage.search.walk import order, searchable
 from moorage.sources.base import MountSource, Stamp
