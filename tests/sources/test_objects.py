@@ -1,10 +1,14 @@
+import uuid
 from types import SimpleNamespace
 
 import pytest
+from botocore.client import BaseClient
+from botocore.exceptions import ClientError
 
 from moorage import Mount
-from moorage.errors import InvalidInput, Unavailable
+from moorage.errors import Denied, InvalidInput, Unavailable
 from moorage.sources.objects.bucket import Object
+from moorage.sources.objects.s3_acls import ObjectAcls
 from moorage.sources.objects.tree import ObjectSource
 from tests.support.platforms import IS_WINE
 from tests.support.stores import BUCKET, open_source
@@ -41,6 +45,78 @@ def test_an_edit_keeps_the_headers_and_tags_of_an_object(stores, harness, call, 
     del answer["Metadata"]["mooragewrites"]
     assert (answer["Body"].read(), {name: answer[name] for name in headers}) == (b"two", headers)
     assert stores.s3.get_object_tagging(**target)["TagSet"] == [{"Key": "team", "Value": "web site"}]
+
+
+PUBLIC = "http://acs.amazonaws.com/groups/global/AllUsers"
+
+
+@pytest.fixture
+def public_page(stores, harness):
+    """Mounts `@site`. Gives the path of a public object, and a function that describes an object."""
+
+    def target(path):
+        return {"Bucket": BUCKET, "Key": path.removeprefix("@site/")}
+
+    def describe(name):
+        answer, grants = stores.s3.get_object(**target(name)), stores.s3.get_object_acl(**target(name))["Grants"]
+        is_public = any(grant["Grantee"].get("URI") == PUBLIC for grant in grants)
+        tags = stores.s3.get_object_tagging(**target(name))["TagSet"]
+        return answer["Body"].read(), answer["ContentType"] == "text/html", len(tags), is_public
+
+    page = f"@site/{uuid.uuid4().hex}"  # This server can set an ACL only at the top of a bucket.
+    stores.s3.put_object(**target(page), Body=b"one", ContentType="text/html", Tagging="team=web")
+    stores.s3.put_object_acl(**target(page), ACL="public-read")
+    harness.add_mount(Mount("site", f"s3://{BUCKET}", options=stores.s3_options, writeable=True))
+    return page, describe
+
+
+def refuse_acls(monkeypatch):
+    """As AWS does where public ACLs are blocked."""
+    make_call = BaseClient._make_api_call
+
+    def call(client, operation, arguments):
+        if "GrantRead" in arguments:
+            raise ClientError({"Error": {"Code": "AccessDenied"}}, operation)
+        return make_call(client, operation, arguments)
+
+    monkeypatch.setattr(BaseClient, "_make_api_call", call)
+
+
+def test_an_acl_and_headers_outlast_an_edit_a_move_and_an_undone_delete(public_page, call):
+    page, describe = public_page
+    call("edit", path=page, old_string="one", new_string="two")
+    assert describe(page) == (b"two", True, 1, True)
+    call("move", source=page, destination=f"{page}-moved")
+    assert describe(f"{page}-moved") == (b"two", True, 1, True)
+    call("delete", path=f"{page}-moved")
+    assert "note:" not in call("undo", steps=3)
+    assert describe(page) == (b"one", True, 1, True)
+
+
+def test_a_copy_or_a_new_object_is_not_made_public(public_page, call):
+    page, describe = public_page
+    call("copy", source=page, destination=f"{page}-copy")
+    call("edit", path=f"{page}-copy", old_string="one", new_string="two")
+    assert describe(f"{page}-copy") == (b"two", False, 0, False)
+
+
+def test_an_acl_that_may_not_be_set_stops_an_edit_but_not_an_undo(public_page, call, monkeypatch):
+    page, describe = public_page
+    refuse_acls(monkeypatch)
+    with pytest.raises(Denied, match="with its ACL, so nothing was changed"):
+        call("edit", path=page, old_string="one", new_string="two")
+    assert describe(page) == (b"one", True, 1, True)
+    call("delete", path=page)
+    assert f"an attribute of {page} is not as it was" in call("undo")
+    assert describe(page)[0] == b"one"
+
+
+def test_no_acl_is_asked_for_in_a_bucket_that_has_them_turned_off():
+    asked = []
+    controls = {"OwnershipControls": {"Rules": [{"ObjectOwnership": "BucketOwnerEnforced"}]}}
+    client = SimpleNamespace(get_bucket_ownership_controls=lambda Bucket: asked.append(Bucket) or controls)
+    acls = ObjectAcls("b")
+    assert ([acls.read(client, key) for key in "xy"], asked) == ([None, None], ["b"])
 
 
 def test_a_missing_bucket_is_not_taken_for_a_missing_file(stores):

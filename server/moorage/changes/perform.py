@@ -19,7 +19,7 @@ from moorage.changes.steps import (
     written_by,
 )
 from moorage.sources.base import ABSENT, Entry, check_version
-from moorage.sources.optional import WriteOptions
+from moorage.sources.optional import MetadataRefused, WriteOptions
 
 _OWNER_CAN_FILL = 0o700
 
@@ -63,9 +63,13 @@ def perform(step: Step, operands: Operands) -> None:
             file.make_link(after.digest)
             file.set_attributes(None, after.time_ns, after.metadata)
         case Create(_, after) | Overwrite(_, _, after):
-            file.write(
-                content(), version, options._replace(mode=after.mode, time_ns=after.time_ns, metadata=after.metadata)
-            )
+            options = options._replace(mode=after.mode, time_ns=after.time_ns, metadata=after.metadata)
+            try:
+                file.write(content(), version, options)
+            except MetadataRefused:
+                if options.needs_metadata or not options.metadata:
+                    raise
+                file.write(content(), version, options._replace(metadata=""))
         case SetAttributes(_, _, after):
             file.set_attributes(after.mode, after.time_ns, after.metadata)
         case Append():
@@ -112,7 +116,8 @@ def taking_back(finding: Finding, files: RecordedFiles) -> tuple[Step, Operands]
         has_same_content = files.holds(step.ref, finding.entry, step.before)
         if step.before.time_ns == step.after.time_ns or not has_same_content:
             step = step._replace(after=step.after._replace(time_ns=None))
-    operands = Operands(files.at(step.ref), finding.entry, options=WriteOptions(last_writer_has_ended=True))
+    options = WriteOptions(last_writer_has_ended=True, needs_metadata=False)
+    operands = Operands(files.at(step.ref), finding.entry, options=options)
     if isinstance(step, Overwrite) and finding.own_bytes is not None:
         found = b"".join(files.read(step.ref))
         restored = [*files.content(step.after), found[finding.own_bytes :]]

@@ -63,7 +63,7 @@ class FileState(NamedTuple):
     """Why a snapshot does not have its content."""
     hard_linked: bool = False
     metadata: str = ""
-    """Its owner and extended attributes, as `Disk.read_metadata` gives them. Empty where undo won't need them."""
+    """Such as its owner, ACL or tags, from its source's `read_metadata`. Empty where undo won't need them."""
 
     @classmethod
     def of(cls, entry: Entry, digest: str = "") -> FileState:

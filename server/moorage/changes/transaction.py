@@ -100,6 +100,7 @@ class Transaction:
         self._operands: list[Operands | None] = []
         self._filled: tuple[NewFolder, list[Create]] | None = None
         self._new_folders = ExitStack()
+        self._metadata: dict[FileRef, str] = {}
         self._unsynced_names: dict[FileRef, Operands] = {}
         self._started = self._kept_count = self._kept_bytes = 0
         self._record: Record
@@ -123,7 +124,9 @@ class Transaction:
         self._operands.append(operands)
 
     def metadata_of(self, ref: FileRef) -> str:
-        return self._files.at(ref).read_metadata()
+        if ref not in self._metadata:  # A move asks twice, and in a store each answer takes requests.
+            self._metadata[ref] = self._files.at(ref).read_metadata()
+        return self._metadata[ref]
 
     def add_new_parents(self, resource: ResolvedResource) -> None:
         """Plan the folders that making `resource` will bring about by itself."""

@@ -253,7 +253,8 @@ def _plan_copy(
         existing = None
     made = state_of(old, entry)._replace(mode=_mode_of_copy(entry, moving), time_ns=None, write_id="")
     made = made._replace(file_id=0, hard_linked=False, twin=_archive_of(old) or Twin(ref_of(old), entry.write_id))
-    if moving:
+    is_between_disks = isinstance(old.source, Disk) and isinstance(new.source, Disk)
+    if moving and (is_between_disks or old.source.location == new.source.location):
         made = made._replace(metadata=transaction.metadata_of(ref_of(old)))
     options = WriteOptions(durable=durable or existing is not None)
     operands = Operands(new, existing, lambda: blocks_of(old.open_read()), options=options)

@@ -7,8 +7,9 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
+from moorage.errors import Denied
 from moorage.sources.base import MountSource
 
 Span = tuple[int, int, int]
@@ -32,6 +33,22 @@ class Transactional(ABC):
         """This thread's changes in the block are stored together at its end, or not at all if it raises."""
 
 
+class MetadataRefused(Denied):
+    """These credentials may not give a file its metadata, so nothing was written."""
+
+
+class KeepsMetadata(ABC):
+    """A store whose files have headers, tags or access rules, which a move and an undo must not lose."""
+
+    @abstractmethod
+    def read_metadata(self, path: str) -> str:
+        """In a form that can be stored. Empty if there is no such file."""
+
+    @abstractmethod
+    def open_write_with(self, path: str, expected_version: str, metadata: str) -> AbstractContextManager[BinaryIO]:
+        """`open_write` for a file that gets what `read_metadata` gave."""
+
+
 class StagedFile(ABC):
     """A file from `open_write` that can say, before it is stored, what `last_write_id` will say afterwards.
 
@@ -49,7 +66,7 @@ class Content(NamedTuple):
 
 
 class WriteOptions(NamedTuple):
-    """Only `append` and `on_write_id` mean anything to a source that is not a `Disk`."""
+    """Only `append`, `on_write_id` and `metadata` mean anything to a source that is not a `Disk`."""
 
     append: bool = False
     on_write_id: Callable[[str], None] = lambda _: None
@@ -59,7 +76,9 @@ class WriteOptions(NamedTuple):
     time_ns: int | None = None
     """The modification time. Without it, that is now."""
     metadata: str = ""
-    """From `Disk.read_metadata`. Without it, a file keeps its owner and attributes."""
+    """From `read_metadata`. Without it, a file keeps its owner and attributes."""
+    needs_metadata: bool = True
+    """Whether to write nothing if a store refuses the `metadata`."""
     durable: bool = True
     keep_as: str | None = None
     """A real path at which the replaced file lives on, for this user alone."""

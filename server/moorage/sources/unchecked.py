@@ -13,7 +13,7 @@ from typing import BinaryIO, NamedTuple
 from moorage.paths import name_of, parent_of
 from moorage.sources.base import ABSENT, Entry, MountSource, os_error
 from moorage.sources.listing import list_as, name_row
-from moorage.sources.optional import Disk, Linkable, StagedFile, WriteOptions
+from moorage.sources.optional import Disk, KeepsMetadata, Linkable, StagedFile, WriteOptions
 from moorage.sources.streams import blocks_of
 
 
@@ -46,9 +46,16 @@ class UncheckedFile(NamedTuple):
         if isinstance(source, Disk):
             source.write_file(path, blocks, expected_version, options)
             return
-        with source.open_write(
-            path, append=options.append, create_parents=expected_version == ABSENT, expected_version=expected_version
-        ) as file:
+        if options.metadata and isinstance(source, KeepsMetadata):
+            writing = source.open_write_with(path, expected_version, options.metadata)
+        else:
+            writing = source.open_write(
+                path,
+                append=options.append,
+                create_parents=expected_version == ABSENT,
+                expected_version=expected_version,
+            )
+        with writing as file:
             for block in blocks:
                 file.write(block)
             if isinstance(file, StagedFile):
@@ -74,7 +81,7 @@ class UncheckedFile(NamedTuple):
         self.source.make_link(self.path, target)
 
     def read_metadata(self) -> str:
-        return self.source.read_metadata(self.path) if isinstance(self.source, Disk) else ""
+        return self.source.read_metadata(self.path) if isinstance(self.source, Disk | KeepsMetadata) else ""
 
     def set_attributes(self, mode: int | None, time_ns: int | None, metadata: str = "") -> None:
         """Does nothing where files have no modes or times of their own."""

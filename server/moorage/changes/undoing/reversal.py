@@ -37,6 +37,7 @@ from moorage.changes.undoing.hard_links import rejoin
 from moorage.changes.undoing.overwrites import with_safe_overwrites
 from moorage.changes.undoing.permission import UndoPermission, may_change
 from moorage.changes.undoing.times import LaterWrites, remove_stale_bytecode
+from moorage.errors import MoorageError
 from moorage.paths import ancestors, join
 from moorage.sources.base import Entry
 from moorage.sources.listing import list_as, name_row
@@ -155,7 +156,9 @@ class Reversal:
 
     def _lacks_its_metadata(self, step: Step) -> bool:
         wanted = step.after.metadata if isinstance(step, Create | Overwrite | SetAttributes) else ""
-        return bool(wanted) and self._files.at(step.ref).read_metadata() not in ("", wanted)
+        with suppress(MoorageError):  # The undo is made, so a store that drops out now must not make it fail.
+            return bool(wanted) and self._files.at(step.ref).read_metadata() not in ("", wanted)
+        return False
 
     def _findings(self, steps: list[Step]) -> list[Finding]:
         """A named pipe or socket holds nothing, so one that is where a file must come back counts as the command's."""

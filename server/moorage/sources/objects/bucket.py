@@ -1,7 +1,7 @@
 """What a tree of objects needs of a store's client."""
 
 from collections.abc import Iterator
-from typing import BinaryIO, NamedTuple, Protocol
+from typing import Any, BinaryIO, NamedTuple, Protocol
 
 from moorage.paths import name_of
 from moorage.sources.base import Entry
@@ -11,6 +11,9 @@ ATTEMPTS = 3
 WRITE_LOG = "mooragewrites"
 """The metadata key that lists an object's last few writes, newest first. Azure allows no dash, and proxies no "_"."""
 _LOGGED_WRITES = 8
+
+Metadata = dict[str, Any]
+"""An object's headers, tags and ACL, in the client's own form, which JSON can hold."""
 
 
 def extended_log(entry: str, old_log: str) -> str:
@@ -37,8 +40,22 @@ class Bucket(Protocol):
     def head(self, key: str) -> Object | None: ...
     def get(self, key: str, start: int, end: int) -> tuple[Object, bytes] | None: ...
     def list(self, prefix: str, *, deep: bool, page: int = 1000) -> Iterator[Object]: ...
-    def put(self, key: str, content: BinaryIO, size: int, expected_version: str | None, log_entry: str = "") -> None:
-        """Raises `Unavailable`, and never `Conflict`, if one of its tries may have been stored."""
+    def put(
+        self,
+        key: str,
+        content: BinaryIO,
+        size: int,
+        expected_version: str | None,
+        log_entry: str = "",
+        metadata: Metadata | None = None,
+    ) -> None:
+        """Raises `Unavailable`, and never `Conflict`, if one of its tries may have been stored.
+
+        Without `metadata`, the object keeps its own.
+        """
+
+    def metadata(self, key: str) -> Metadata | None:
+        """Without `WRITE_LOG`. None if there is no such object."""
 
     def write_log(self, key: str) -> str | None:
         """The value of `WRITE_LOG`; None if there is no such object."""

@@ -13,7 +13,8 @@ from obstore.store import from_url
 
 from moorage.errors import Conflict, InvalidInput, MoorageError, Unavailable
 from moorage.sources.base import ABSENT, stale_version
-from moorage.sources.objects.bucket import ATTEMPTS, WRITE_LOG, Object, extended_log
+from moorage.sources.objects.azure_tags import BlobTags
+from moorage.sources.objects.bucket import ATTEMPTS, WRITE_LOG, Metadata, Object, extended_log
 from moorage.sources.stores import failed, refused, too_slow, unreachable
 
 
@@ -45,6 +46,7 @@ class ObstoreBucket:
                 f"{self._title} can't be opened ({type(error).__name__}). "
                 "Ask the user to check that its account and credentials are given, and well formed."
             ) from None
+        self._tags = BlobTags(self._store, seconds) if url.startswith("az:") else None
 
     @contextmanager
     def _translated(self) -> Iterator[None]:
@@ -107,31 +109,51 @@ class ObstoreBucket:
                 is_marker = len(found.key) < len(prefix) or (deep and not found.size and not self.head(found.key))
                 yield Object(f"{found.key}/") if is_marker else found
 
-    def put(self, key: str, content: BinaryIO, size: int, expected_version: str | None, log_entry: str = "") -> None:
+    def put(
+        self,
+        key: str,
+        content: BinaryIO,
+        size: int,
+        expected_version: str | None,
+        log_entry: str = "",
+        metadata: Metadata | None = None,
+    ) -> None:
         mode: Any = "create" if expected_version == ABSENT else "overwrite"
-        attributes = {"Content-Type": kind} if (kind := mimetypes.guess_type(key)[0]) else {}
         with self._translated():
             old = None
             if expected_version != ABSENT:
                 with suppress(FileNotFoundError):
                     old = self._store.get(key, options={"head": True})
-                    attributes = old.attributes
             if expected_version:
                 if old is None or _object(old.meta).version != expected_version:
                     raise stale_version()
                 # Google compares the generation, which a listing does not give.
                 mode = {name: old.meta[name] for name in ("e_tag", "version") if old.meta[name]}
+            kept = metadata or self._metadata_from(key, old)
         if log_entry:
-            attributes = {**attributes, WRITE_LOG: extended_log(log_entry, attributes.get(WRITE_LOG, ""))}
-        self._put_with_retries(key, content, mode, attributes)
+            log = extended_log(log_entry, old.attributes.get(WRITE_LOG, "") if old else "")
+            kept = kept | {"attributes": kept["attributes"] | {WRITE_LOG: log}}
+        self._put_with_retries(key, content, mode, kept)
 
-    def _put_with_retries(self, key: str, content: BinaryIO, mode: Any, attributes: Mapping[str, str]) -> None:
+    def metadata(self, key: str) -> Metadata | None:
+        with self._translated(), suppress(FileNotFoundError):
+            return self._metadata_from(key, self._store.get(key, options={"head": True}))
+        return None
+
+    def _metadata_from(self, key: str, head: Any) -> Metadata:
+        """As arguments of obstore's `put`. Without a `head`, those for a new object."""
+        if head is None:
+            return {"attributes": {"Content-Type": kind} if (kind := mimetypes.guess_type(key)[0]) else {}}
+        attributes = {name: value for name, value in head.attributes.items() if name != WRITE_LOG}
+        return {"attributes": attributes, "tags": (self._tags and self._tags.read(key)) or None}
+
+    def _put_with_retries(self, key: str, content: BinaryIO, mode: Any, metadata: Metadata) -> None:
         deadline = time.monotonic() + self._seconds / ATTEMPTS
         for attempt in range(1, ATTEMPTS + 1):
             try:
                 with self._translated():
                     content.seek(0)
-                    self._writer.put(key, content, mode=mode, attributes=attributes)
+                    self._writer.put(key, content, mode=mode, **metadata)
                 return
             except Conflict:
                 if attempt == 1:

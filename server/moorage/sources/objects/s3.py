@@ -18,14 +18,16 @@ from botocore.config import Config
 from moorage.errors import Denied, InvalidInput, MoorageError, Unavailable
 from moorage.settings import MB
 from moorage.sources.base import ABSENT, stale_version
-from moorage.sources.objects.bucket import ATTEMPTS, WRITE_LOG, Object, extended_log
+from moorage.sources.objects.bucket import ATTEMPTS, WRITE_LOG, Metadata, Object, extended_log
+from moorage.sources.objects.s3_acls import ObjectAcls, as_arguments, status_of
+from moorage.sources.optional import MetadataRefused
 from moorage.sources.stores import BLOCK_BYTES, failed, refused, too_slow, unreachable
 
 _MOST_PARTS = 10_000
 _ONE_COPY = TransferConfig(multipart_threshold=5 * 1024 * MB, use_threads=False)
 _KEPT = (
-    *("ContentType", "ContentEncoding", "ContentLanguage", "ContentDisposition", "CacheControl", "Metadata"),
-    *("StorageClass", "SSEKMSKeyId"),
+    *("ContentType", "ContentEncoding", "ContentLanguage", "ContentDisposition", "CacheControl"),
+    *("StorageClass", "WebsiteRedirectLocation", "SSEKMSKeyId"),
 )
 _NO_LOGIN = (
     exceptions.NoCredentialsError,
@@ -40,10 +42,6 @@ _NO_LOGIN = (
 logging.getLogger("botocore").setLevel(logging.INFO)
 
 
-def _status(error: Any) -> int:
-    return int(error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0))
-
-
 def _object(key: str, size: int, answer: Mapping[str, Any]) -> Object:
     return Object(key, size, answer["LastModified"].timestamp(), answer["ETag"].strip('"'))
 
@@ -53,7 +51,7 @@ def _checked_body(data: bytes) -> dict[str, object]:
     return {"Body": data, "ContentMD5": b64encode(md5(data, usedforsecurity=False).digest()).decode()}
 
 
-def _metadata(answer: Mapping[str, Any]) -> dict[str, str]:
+def _user_metadata(answer: Mapping[str, Any]) -> dict[str, str]:
     return {name.lower(): value for name, value in answer.get("Metadata", {}).items()}  # Some servers capitalise.
 
 
@@ -64,6 +62,7 @@ class S3Bucket:
         self._name, self._seconds, self._title = name, seconds, f"The bucket {name}"
         self._options, self._lock = options, threading.Lock()
         self._connected: Any = None
+        self._acls = ObjectAcls(name)
 
     @property
     def _client(self) -> Any:
@@ -99,7 +98,7 @@ class S3Bucket:
         except MoorageError:
             raise
         except exceptions.ClientError as error:
-            raise self._refusal(_status(error), error.response.get("Error", {}).get("Code", "")) from None
+            raise self._refusal(status_of(error), error.response.get("Error", {}).get("Code", "")) from None
         except _NO_LOGIN as error:
             self._connected = None
             raise Denied(
@@ -127,7 +126,7 @@ class S3Bucket:
         try:
             return dict(self._client.head_object(Bucket=self._name, Key=key))
         except exceptions.ClientError as error:
-            if _status(error) == 404:
+            if status_of(error) == 404:
                 return None
             raise
 
@@ -141,9 +140,9 @@ class S3Bucket:
             try:
                 answer = self._client.get_object(Bucket=self._name, Key=key, Range=f"bytes={start}-{end - 1}")
             except exceptions.ClientError as error:
-                if _status(error) == 416:  # An empty object has no range at all.
+                if status_of(error) == 416:  # An empty object has no range at all.
                     return (found, b"") if (found := self.head(key)) else None
-                if _status(error) == 404:
+                if status_of(error) == 404:
                     return None
                 raise
             size = int(answer.get("ContentRange", "").rpartition("/")[2] or answer["ContentLength"])
@@ -160,40 +159,75 @@ class S3Bucket:
                 return
             request["ContinuationToken"] = answer["NextContinuationToken"]
 
-    def put(self, key: str, content: BinaryIO, size: int, expected_version: str | None, log_entry: str = "") -> None:
-        target, condition = {"Bucket": self._name, "Key": key}, {}
+    def put(
+        self,
+        key: str,
+        content: BinaryIO,
+        size: int,
+        expected_version: str | None,
+        log_entry: str = "",
+        metadata: Metadata | None = None,
+    ) -> None:
+        condition = {}
         if expected_version is not None:
             condition = {"IfMatch": f'"{expected_version}"'} if expected_version else {"IfNoneMatch": "*"}
         with self._translated(), self._doubting_retries():
             old = None if expected_version == ABSENT or key.endswith("/") else self._headers(key)
-            old = old or {"ContentType": mimetypes.guess_type(key)[0]}
-            kept = {name: old[name] for name in _KEPT if old.get(name)}
-            if "SSEKMSKeyId" in kept:
-                kept["ServerSideEncryption"] = old["ServerSideEncryption"]
-            if old.get("TagCount"):
-                tags = self._client.get_object_tagging(**target)["TagSet"]
-                kept["Tagging"] = urlencode([(tag["Key"], tag["Value"]) for tag in tags], quote_via=quote)
+            kept = dict(metadata or self._metadata_from(key, old or {"ContentType": mimetypes.guess_type(key)[0]}))
             if log_entry:
-                metadata = _metadata(old)
-                kept["Metadata"] = metadata | {WRITE_LOG: extended_log(log_entry, metadata.get(WRITE_LOG, ""))}
-            if size <= BLOCK_BYTES:
-                self._client.put_object(**target, **kept, **condition, **_checked_body(content.read()))
+                log = extended_log(log_entry, _user_metadata(old or {}).get(WRITE_LOG, ""))
+                kept["Metadata"] = kept["Metadata"] | {WRITE_LOG: log}
+            if (acl := kept.pop("Acl", None)) is None:
+                self._upload(key, content, size, kept, condition)
                 return
-            target["UploadId"] = self._client.create_multipart_upload(**target, **kept)["UploadId"]
             try:
-                blocks = iter(lambda: content.read(max(BLOCK_BYTES, size // _MOST_PARTS + 1)), b"")
-                parts = [
-                    {
-                        "PartNumber": n,
-                        "ETag": self._client.upload_part(**target, PartNumber=n, **_checked_body(block))["ETag"],
-                    }
-                    for n, block in enumerate(blocks, 1)
-                ]
-                self._client.complete_multipart_upload(**target, **condition, MultipartUpload={"Parts": parts})
-            except BaseException:
-                with suppress(Exception):
-                    self._client.abort_multipart_upload(**target)
+                self._upload(key, content, size, kept | as_arguments(acl), condition)
+            except exceptions.ClientError as error:
+                if error.response.get("Error", {}).get("Code") == "AccessDenied":
+                    raise MetadataRefused(
+                        f"{self._title} refused to store the object with its ACL, so nothing was changed. Ask the user "
+                        "to allow s3:PutObject and s3:PutObjectAcl, or to remove that ACL."
+                    ) from None
                 raise
+            self._acls.set_if_lost(self._client, key, acl)
+
+    def metadata(self, key: str) -> Metadata | None:
+        with self._translated():
+            headers = self._headers(key)
+            return headers and self._metadata_from(key, headers)
+
+    def _metadata_from(self, key: str, headers: Mapping[str, Any]) -> Metadata:
+        kept = {name: headers[name] for name in _KEPT if headers.get(name)}
+        kept["Metadata"] = {name: value for name, value in _user_metadata(headers).items() if name != WRITE_LOG}
+        if "SSEKMSKeyId" in kept:
+            kept["ServerSideEncryption"] = headers["ServerSideEncryption"]
+        if headers.get("TagCount"):
+            tags = self._client.get_object_tagging(Bucket=self._name, Key=key)["TagSet"]
+            kept["Tagging"] = urlencode(sorted((tag["Key"], tag["Value"]) for tag in tags), quote_via=quote)
+        if "ETag" in headers and (acl := self._acls.read(self._client, key)):
+            kept["Acl"] = acl
+        return kept
+
+    def _upload(self, key: str, content: BinaryIO, size: int, headers: Metadata, condition: Mapping[str, str]) -> None:
+        target = {"Bucket": self._name, "Key": key}
+        if size <= BLOCK_BYTES:
+            self._client.put_object(**target, **headers, **condition, **_checked_body(content.read()))
+            return
+        target["UploadId"] = self._client.create_multipart_upload(**target, **headers)["UploadId"]
+        try:
+            blocks = iter(lambda: content.read(max(BLOCK_BYTES, size // _MOST_PARTS + 1)), b"")
+            parts = [
+                {
+                    "PartNumber": n,
+                    "ETag": self._client.upload_part(**target, PartNumber=n, **_checked_body(block))["ETag"],
+                }
+                for n, block in enumerate(blocks, 1)
+            ]
+            self._client.complete_multipart_upload(**target, **condition, MultipartUpload={"Parts": parts})
+        except BaseException:
+            with suppress(Exception):
+                self._client.abort_multipart_upload(**target)
+            raise
 
     @contextmanager
     def _doubting_retries(self) -> Iterator[None]:
@@ -201,14 +235,14 @@ class S3Bucket:
         try:
             yield
         except exceptions.ClientError as error:
-            if _status(error) in (404, 409, 412) and error.response["ResponseMetadata"].get("RetryAttempts"):
+            if status_of(error) in (404, 409, 412) and error.response["ResponseMetadata"].get("RetryAttempts"):
                 raise unreachable(self._title) from None
             raise
 
     def write_log(self, key: str) -> str | None:
         with self._translated():
             answer = self._headers(key)
-            return _metadata(answer).get(WRITE_LOG, "") if answer else None
+            return _user_metadata(answer).get(WRITE_LOG, "") if answer else None
 
     def copy(self, source: str, destination: str) -> None:
         with self._translated():

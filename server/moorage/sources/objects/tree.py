@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import builtins
 import errno
+import json
 import os
 import shutil
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from io import BytesIO
 from typing import BinaryIO
 from weakref import WeakValueDictionary
@@ -32,7 +33,8 @@ from moorage.sources.base import (
     require_kind,
     stale_version,
 )
-from moorage.sources.objects.bucket import Bucket, Object
+from moorage.sources.objects.bucket import Bucket, Metadata, Object
+from moorage.sources.optional import KeepsMetadata
 from moorage.sources.stores import (
     BLOCK_BYTES,
     FIRST_BYTES,
@@ -51,7 +53,7 @@ _clients: WeakValueDictionary[str, Bucket] = WeakValueDictionary()
 _clients_lock = threading.Lock()
 
 
-class ObjectSource(MountSource):
+class ObjectSource(MountSource, KeepsMetadata):
     capabilities = READING | CHANGING | Capability.MATERIALIZABLE
     remote = True
 
@@ -162,7 +164,13 @@ class ObjectSource(MountSource):
 
     @contextmanager
     def open_write(
-        self, path: str, *, append: bool = False, create_parents: bool = True, expected_version: str | None = None
+        self,
+        path: str,
+        *,
+        append: bool = False,
+        create_parents: bool = True,
+        expected_version: str | None = None,
+        metadata: str = "",
     ) -> Iterator[BinaryIO]:
         path = self._below_root(path)
         if not expected_version:  # A version proves that a file can be there.
@@ -178,18 +186,27 @@ class ObjectSource(MountSource):
             if append:
                 self._append(path, content, expected_version, token)
             else:
-                self._put(path, content, expected_version, token)
+                self._put(path, content, expected_version, token, json.loads(metadata) if metadata else None)
+
+    def read_metadata(self, path: str) -> str:
+        metadata = self._bucket.metadata(self._key(self.normalize(path))) if path else None
+        return json.dumps(metadata, sort_keys=True) if metadata else ""
+
+    def open_write_with(self, path: str, expected_version: str, metadata: str) -> AbstractContextManager[BinaryIO]:
+        return self.open_write(path, expected_version=expected_version, metadata=metadata)
 
     def last_write_id(self, path: str) -> str | None:
         log = self._bucket.write_log(self._key(self.normalize(path)))
         return log and log.partition(".")[0]
 
-    def _put(self, path: str, content: BinaryIO, expected_version: str | None, token: str) -> None:
+    def _put(
+        self, path: str, content: BinaryIO, expected_version: str | None, token: str, metadata: Metadata | None = None
+    ) -> None:
         """Each write logs its token and the version that it replaces, which tells the outcome if the reply is lost."""
         key, size, replaced = self._key(path), content.seek(0, os.SEEK_END), f".{key_of(expected_version)[:8]}"
         content.seek(0)
         try:
-            self._bucket.put(key, content, size, expected_version, token + replaced)
+            self._bucket.put(key, content, size, expected_version, token + replaced, metadata)
         except (Conflict, Unavailable) as error:
             log = self._bucket.write_log(key) or ""
             if token in log:
