@@ -121,20 +121,36 @@ def test_uv_installs_from_the_users_cache(any_bubblewrap, session, workspace, ho
         wheel.writestr("dep-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
         wheel.writestr("dep-1.dist-info/RECORD", "")
     with serving(served) as url:
-        command = f"uv venv -q -p /usr/bin/python3 && uv pip install -q -p .venv --no-index {url}/{name}"
+        command = f"uv venv -q -p /usr/bin/python3 && uv pip install -p .venv --no-index {url}/{name}"
         outside(workspace, f"{command} && rm -r .venv")
     with unaltered(home):
-        assert run(session, f"{command} --offline && .venv/bin/python -m dep") == "7"
+        printed = run(session, f"{command} --offline && .venv/bin/python -m dep")
+    assert printed.endswith("\n7") and "hardlink" not in printed
+
+
+def hook_against_todo(folder, workspace):
+    """Makes a repository of hooks in the folder, and a config that names it in the workspace."""
+    hook = [{"id": "no-todo", "name": "no-todo", "language": "pygrep", "entry": "TODO", "files": "txt$"}]
+    make_tree(folder, {".pre-commit-hooks.yaml": json.dumps(hook)})
+    outside(folder, "git init -q; git add .; git commit -qm 1; git tag v1")
+    config = {"repos": [{"repo": folder.as_uri(), "rev": "v1", "hooks": [{"id": "no-todo"}]}]}
+    make_tree(workspace, {".pre-commit-config.yaml": json.dumps(config)})
+    return folder
+
+
+@needs("pre-commit")
+@pytest.mark.slow
+def test_hooks_that_a_command_installed_serve_later_sessions(session, workspace):
+    hooks = hook_against_todo(workspace / "hooks", workspace)
+    run(session, "git init -q; pre-commit install-hooks")
+    shutil.rmtree(hooks)
+    fails(session.child("other"), "echo TODO > a.txt; git add .; pre-commit run", "a.txt:1:TODO")
 
 
 @needs("pre-commit")
 @pytest.mark.slow
 def test_a_commit_runs_the_hooks_that_pre_commit_installed(any_bubblewrap, session, workspace, home, tmp_path):
-    hook = [{"id": "no-todo", "name": "no-todo", "language": "pygrep", "entry": "TODO", "files": "txt$"}]
-    hooks = make_tree(tmp_path / "hooks", {".pre-commit-hooks.yaml": json.dumps(hook)})
-    outside(hooks, "git init -q; git add .; git commit -qm 1; git tag v1")
-    config = {"repos": [{"repo": hooks.as_uri(), "rev": "v1", "hooks": [{"id": "no-todo"}]}]}
-    make_tree(workspace, {".pre-commit-config.yaml": json.dumps(config)})
+    hooks = hook_against_todo(tmp_path / "hooks", workspace)
     outside(workspace, "git init -q; git add .; pre-commit install --install-hooks")
     shutil.rmtree(hooks)
     make_tree(home, {".cache/pre-commit/patch1-2": "another project's work"})
@@ -169,7 +185,9 @@ def test_what_is_added_to_a_cache_stays_in_the_session_even_beside_a_job(session
 
 
 def test_what_go_compiles_is_kept_for_later_sessions_of_that_project_alone(workspace, home, tmp_path, monkeypatch):
-    install(tmp_path / "bin", "go", 'cd "$GOCACHE" && echo "$1" >> built && cat built', monkeypatch)
+    install(
+        tmp_path / "bin", "go", 'mkdir -p "$GOCACHE" && cd "$GOCACHE" && echo "$1" >> built && cat built', monkeypatch
+    )
     make_tree(home, {".cache/go-build/built": "another project's code\n"})
     other = make_tree(tmp_path / "other", {"a": ""})
     with unaltered(home):

@@ -10,7 +10,7 @@ from moorage.state.file_lock import FileLock
 from moorage.state.home import private_folder
 from moorage.state.own_files import children, subfolders
 
-CacheKind = Literal["go-build", "index", "mount", "opened", "remote", "seen-secrets", "stored-secrets", "text"]
+CacheKind = Literal["builds", "index", "mount", "opened", "remote", "seen-secrets", "stored-secrets", "text"]
 _LOCK = ".lock"
 
 

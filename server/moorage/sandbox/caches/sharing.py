@@ -59,8 +59,11 @@ class CacheSharing:
     def share(self, command: str, wanted: str, root_folders: Sequence[str]) -> SharedCaches:
         """`command` is empty for other programs than a shell's. `wanted` names the folders that it may look at."""
         shared = SharedCaches()
-        # Java takes its home from the user database, not from HOME.
-        shared.variables["MAVEN_OPTS"] = f"-Duser.home={self._home}"
+        # Java takes its home from the user database, not from HOME. It also names a file in /tmp after its process
+        # id, which two commands can share, and would then print a warning into its output.
+        shared.variables["MAVEN_OPTS"] = f"-Duser.home={self._home} -XX:+PerfDisableSharedMem"
+        if self._backend.shows_stand_ins:  # The cache is then on another mount, and uv would warn that it can't link.
+            shared.variables["UV_LINK_MODE"] = "copy"
         if _NEEDS_NO_CACHE.fullmatch(command) and not any(
             os.path.dirname(one.folder) in wanted for one in download_caches()
         ):
@@ -72,8 +75,8 @@ class CacheSharing:
                 self._share_cache(cache, shared, root_folders)
             if table.workspace:
                 self._share_hooks(table.workspace.folder or "/", taken, shared)
-            if command and self._has_go:
-                self._keep_go_builds(root_folders, shared)
+            if command:
+                self._keep_builds(root_folders, shared)
         self._tell_cargo(shared, writable)
         self._tell_pnpm(shared)
         return shared
@@ -116,17 +119,24 @@ class CacheSharing:
             put_in_home(self._home, database, content=pre_commit.database_of(hooks))
             self._hooks = hooks
 
-    def _keep_go_builds(self, root_folders: Sequence[str], shared: SharedCaches) -> None:
-        """Other compilers keep their output in the project. Go would build its standard library in every session.
+    def _keep_builds(self, root_folders: Sequence[str], shared: SharedCaches) -> None:
+        """Go and pre-commit build outside the project, and would take minutes to do it again in every session.
 
-        The user's own build cache holds the code of their other projects. So sessions that see the same folders
+        The user's own folders for that hold code of their other projects. So sessions that see the same folders
         share one that only commands use.
         """
-        entry = Cache(self._mounts.home.cache).entry("go-build", key_of(*sorted(root_folders)))
-        folder = str(private_folder(entry.path / "files").resolve())
-        entry.touch()
-        shared.layers.append(Layer(folder, Access.WRITE))
-        shared.variables["GOCACHE"] = folder
+        names = {}
+        if self._has_go:
+            names["GOCACHE"] = "go"
+        workspace = self._mounts.table.workspace_location
+        if workspace and not self._hooks and os.path.lexists(f"{workspace}/{pre_commit.CONFIG}"):
+            names["PRE_COMMIT_HOME"] = "pre-commit"
+        if names:
+            entry = Cache(self._mounts.home.cache).entry("builds", key_of(*sorted(root_folders)))
+            folder = str(private_folder(entry.path / "files").resolve())
+            entry.touch()
+            shared.layers.append(Layer(folder, Access.WRITE))
+            shared.variables.update({variable: f"{folder}/{name}" for variable, name in names.items()})
 
     def _tell_cargo(self, shared: SharedCaches, writable: Iterable[str]) -> None:
         """All of cargo's home but the shared caches is the session's own."""
