@@ -1,4 +1,6 @@
 import os
+import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -40,6 +42,22 @@ def test_a_change_of_the_same_size_in_the_same_second_is_a_new_version(source, w
     path.write_text("two")
     os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))
     assert source.stat("a.txt").version != before
+
+
+def test_such_a_change_is_seen_though_the_two_clocks_differ(source, workspace, monkeypatch):
+    monkeypatch.setattr("moorage.sources.fsspec.time", SimpleNamespace(time=lambda: time.time() + 3600))
+    monkeypatch.setattr("moorage.sources.fsspec._SETTLED_SECONDS", 600)  # However slow this machine is.
+    with source.open_write("first"):
+        pass
+    test_a_change_of_the_same_size_in_the_same_second_is_a_new_version(source, workspace)
+
+
+@pytest.mark.skipif(not hasattr(os, "geteuid") or os.geteuid() != 0, reason="only root can give a file away")
+def test_a_write_keeps_the_owner_and_the_group(source, workspace):
+    os.chown(path := make_tree(workspace, {"a.txt": "one"}) / "a.txt", 1234, 4321)
+    with source.open_write("a.txt") as file:
+        file.write(b"two")
+    assert (path.read_text(), path.stat().st_uid, path.stat().st_gid) == ("two", 1234, 4321)
 
 
 def test_a_host_with_an_unknown_key_is_not_given_the_password(stores, workspace):

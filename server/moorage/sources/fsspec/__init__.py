@@ -66,6 +66,10 @@ def _time(info: Mapping[str, Any]) -> float:
     return 0.0
 
 
+def _write_id(info: Mapping[str, Any]) -> str:
+    return f"{info.get('size')}-{_time(info)}"
+
+
 class FsspecSource(MountSource, QuickListing):
     scheme = "fsspec"
     remote = True
@@ -77,6 +81,8 @@ class FsspecSource(MountSource, QuickListing):
         if self._writeable:
             self.capabilities |= CHANGING
         self._hashes: dict[str, _Hashes] = {}
+        self._clock_ahead_by = 0.0
+        """The server's, in seconds, as the last file that was written there has shown."""
         settings = sorted((name, value) for name, value in options.items() if name != "password")
         self._location = f"fsspec://{key_of(without_password(url), settings)}"
 
@@ -108,14 +114,17 @@ class FsspecSource(MountSource, QuickListing):
             return entry
         version = f"{entry.size}-{entry.time}"
         known = self._hashes.get(path)
-        if not _is_settled(entry) or (known and known.stamp == version):
+        if not self._is_settled(entry) or (known and known.stamp == version):
             hashes = self._hash(path, entry)
             if hashes.first != hashes.last or not entry.time:
                 version += f"-{hashes.last}"
         return entry._replace(version=version)
 
+    def _is_settled(self, entry: Entry) -> bool:
+        return bool(entry.time) and abs(time.time() + self._clock_ahead_by - entry.time) > _SETTLED_SECONDS
+
     def _hash(self, path: str, entry: Entry) -> _Hashes:
-        stamp, settled = f"{entry.size}-{entry.time}", _is_settled(entry)
+        stamp, settled = f"{entry.size}-{entry.time}", self._is_settled(entry)
         known = self._hashes.get(path)
         known = known if known and known.stamp == stamp else None
         if known and known.settled:
@@ -189,7 +198,8 @@ class FsspecSource(MountSource, QuickListing):
 
         @cache
         def upload() -> str:
-            existing = self.stat(path)
+            old = self._reachable(path)
+            existing = self._entry(path, old) if old else None
             check_version(existing and require_kind(existing, "file"), expected_version)
             if create_parents and not existing:
                 self.make_directory(parent_of(path))
@@ -199,7 +209,11 @@ class FsspecSource(MountSource, QuickListing):
             parts = [self._open(path, existing), content] if existing and append else [content]
             blocks = (block for part in parts for block in iter(partial(part.read, FIRST_BYTES), b""))
             self._connection.write(temporary, blocks, existing and existing.mode)
-            return self.last_write_id(temporary) or ""
+            written = self._connection.info(temporary)
+            self._clock_ahead_by = _time(written) - time.time()
+            if old and old.get("owner_ids") != written.get("owner_ids"):
+                self._give_to(temporary, old["owner_ids"], written["owner_ids"], old["mode_bits"])
+            return _write_id(written)
 
         with staged_spool(upload) as content:
             try:
@@ -215,7 +229,13 @@ class FsspecSource(MountSource, QuickListing):
     def last_write_id(self, path: str) -> str | None:
         """These servers keep nothing that a rename leaves alone but the size and the time."""
         info = self._reachable(self.normalize(path))
-        return f"{info.get('size')}-{_time(info)}" if info else None
+        return _write_id(info) if info else None
+
+    def _give_to(self, path: str, wanted: tuple[int, int], present: tuple[int, int], mode: int) -> None:
+        for user in (wanted[0], present[0]):  # Only root may give a file away. Others can still set its group.
+            with suppress(OSError, MoorageError):
+                self._connection.call("chown", path, user=user, group=wanted[1], mode=mode)
+                return
 
     def _rename(self, source: str, destination: str) -> None:
         try:
@@ -263,7 +283,3 @@ class FsspecSource(MountSource, QuickListing):
 
     def close(self) -> None:
         self._connection.close()
-
-
-def _is_settled(entry: Entry) -> bool:
-    return bool(entry.time) and abs(time.time() - entry.time) > _SETTLED_SECONDS

@@ -46,7 +46,8 @@ class _Sftp(AbstractFileSystem):  # type: ignore[misc]
 
     def _describe(self, path: str, found: Any) -> dict[str, Any]:
         kind, mode = _TYPES.get(stat.S_IFMT(found.st_mode), "other"), stat.S_IMODE(found.st_mode)
-        return {"name": path, "type": kind, "size": found.st_size, "mtime": found.st_mtime, "mode_bits": mode}
+        info = {"name": path, "type": kind, "size": found.st_size, "mtime": found.st_mtime, "mode_bits": mode}
+        return info | {"owner_ids": (found.st_uid, found.st_gid)}
 
     def info(self, path: str) -> dict[str, Any]:
         info = self._describe(path, self.ftp.lstat(path))
@@ -77,6 +78,10 @@ class _Sftp(AbstractFileSystem):  # type: ignore[misc]
 
     def chmod(self, path: str, mode: int) -> None:
         self.ftp.chmod(path, mode)
+
+    def chown(self, path: str, user: int, group: int, mode: int) -> None:
+        self.ftp.chown(path, user, group)
+        self.ftp.chmod(path, mode)  # A new owner clears the setuid and setgid bits.
 
 
 def connect(url: str, options: Mapping[str, Any], seconds: int) -> tuple[Any, str]:
