@@ -7,6 +7,7 @@ import pytest
 from moorage import Harness, MoorageError, Mount
 from moorage.errors import Cancelled, Conflict, Denied, InvalidInput
 from moorage.settings import MB
+from moorage.sources.local import letter_case
 from moorage.sources.memory import MemorySource
 from tests.changes.trees import exact, varied_tree
 from tests.support.files import make_tree, make_zip, snapshot
@@ -106,6 +107,16 @@ def test_a_rename_may_change_only_letter_case(workspace, harness, call):
         assert call("ls", path=root) == "README\t1"
         call("undo")
         assert call("ls", path=root) == "readme\t1"
+
+
+def test_undo_brings_a_file_back_in_its_own_letter_case(workspace, call, monkeypatch):
+    make_tree(workspace, {"Docs/ReadMe.md": "x"})
+    if not (workspace / "DOCS").exists():  # Stand in for a disk that ignores letter case.
+        stored = f"{workspace}/Docs/ReadMe.md"
+        monkeypatch.setattr(letter_case, "as_stored", lambda path: stored if path.lower() == stored.lower() else path)
+    call("delete", path="docs/README.MD")
+    call("undo")
+    assert os.listdir(workspace / "Docs") == ["ReadMe.md"]
 
 
 def test_move_and_delete_act_on_a_link_and_not_on_its_target(workspace, tmp_path, call):

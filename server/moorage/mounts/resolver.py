@@ -20,7 +20,7 @@ from moorage.mounts.resource import ResolvedResource
 from moorage.mounts.roots import LocalRoot, Place, Root
 from moorage.paths import is_inside, join, name_of, parent_of, within
 from moorage.settings import Settings
-from moorage.sources.local import LocalSource, nofollow, windows
+from moorage.sources.local import LocalSource, letter_case, nofollow, windows
 from moorage.sources.locations import path_of_file_url
 from moorage.state.home import Home, Runtime
 
@@ -294,9 +294,11 @@ class PathSandbox:
 
 
 def _as_stored(place: Place, real: str) -> Place:
-    """Windows finds a file in any letter case, but renames it if it is replaced or put back in another."""
-    if sys.platform == "win32" and isinstance(place.root, LocalRoot):
-        stored = within(place.root.folder, nofollow.real_path(real))
+    """Windows and macOS find a file in any letter case, but rename it if it is replaced or put back in another."""
+    if letter_case.as_stored and isinstance(place.root, LocalRoot):
+        if (whole := letter_case.as_stored(real)) == real:
+            return place
+        stored = within(letter_case.as_stored(place.root.folder), whole)
         if stored and stored != place.path:
             place = Place(place.root, stored)
     return place

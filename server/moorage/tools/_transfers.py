@@ -23,7 +23,7 @@ class Transfer(Arguments):
             folder = sandbox.resolve_resource(self.destination)
             return source, folder.child(source.name) if follow else folder.below(source.name)
         target = sandbox.resolve_resource(self.destination, follow=follow)
-        if not follow and target.identity == source.identity:  # On Windows, the name may be meant to change its case.
+        if not follow and target.identity == source.identity:  # The name may be meant to change its letter case.
             target = target.parent().below(target.name)
         return source, target
 
