@@ -30,10 +30,14 @@ class _CoreSettings(NamedTuple):
     ignores_case: bool | None = None
 
 
+def git_folder_of(top: str, files: HostFiles) -> str:
+    if pointer := _line_in(f"{top}/.git", files):  # A submodule or a linked worktree.
+        return os.path.join(f"{top}/", pointer.removeprefix("gitdir:").strip())
+    return f"{top}/.git"
+
+
 def read_repository(top: str, files: HostFiles) -> Repository:
-    git_folder = f"{top}/.git"
-    if pointer := _line_in(git_folder, files):  # A submodule or a linked worktree.
-        git_folder = os.path.join(f"{top}/", pointer.removeprefix("gitdir:").strip())
+    git_folder = git_folder_of(top, files)
     common = os.path.join(git_folder, _line_in(f"{git_folder}/commondir", files))
     usual = os.path.join(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git")
     system_configs = [os.environ.get("GIT_CONFIG_SYSTEM", "/etc/gitconfig")]

@@ -8,7 +8,7 @@ from moorage.ignores.git_index import parse_index
 from moorage.ignores.host_files import HostFiles
 from moorage.settings import MB
 
-_LARGEST_INDEX = 1000 * MB
+LARGEST_INDEX = 1000 * MB
 
 
 class TrackedPaths:
@@ -50,10 +50,10 @@ def _first_from(paths: list[bytes], path: bytes) -> bytes:
 def _paths_in(index_file: str, version: str) -> list[bytes]:
     """In order. `version` is only the cache's key."""
     files = HostFiles()
-    index = parse_index(files.read(index_file, _LARGEST_INDEX))
+    index = parse_index(files.read(index_file, LARGEST_INDEX))
     if index is None:
         return []
     if index.shared is None:
         return index.paths
-    shared = parse_index(files.read(f"{os.path.dirname(index_file)}/{index.shared}", _LARGEST_INDEX))
+    shared = parse_index(files.read(f"{os.path.dirname(index_file)}/{index.shared}", LARGEST_INDEX))
     return sorted(index.paths + shared.paths) if shared else index.paths

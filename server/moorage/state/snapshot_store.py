@@ -53,7 +53,7 @@ COMMIT;
 """
 
 Omission = Literal["", "secret", "denied", "rebuildable", "large", "unreadable"]
-"""Why the content of a file or folder is not kept."""
+"""Why the content of a file or folder is not kept. A secret that git holds is kept after all, but is never shown."""
 
 
 class KnownFile(NamedTuple):
@@ -197,6 +197,10 @@ class SnapshotStore:
         with self._lock:
             return [os.fsdecode(path) for (path,) in self._database.execute(query)]
 
+    def unkept_secrets(self) -> list[str]:
+        query = "SELECT path FROM files WHERE omitted != '' AND omitted = 'secret' AND length(digest) = 0"
+        return [os.fsdecode(path) for (path,) in self._database.execute(query)]
+
     def kept_totals(self) -> tuple[int, int]:
         """The number and the bytes of the kept files."""
         query = "SELECT count(*), total(size) FROM files WHERE kind = 'file' AND omitted = ''"
@@ -281,7 +285,7 @@ class SnapshotStore:
         with self.changing():
             database = self._database
             database.execute("DELETE FROM pruned WHERE at_ns < ?", [needed_since_ns])
-            files = database.execute("SELECT digest FROM files WHERE kind = 'file' AND omitted = ''")
+            files = database.execute("SELECT digest FROM files WHERE kind = 'file' AND length(digest) > 0")
             wanted = {bytes.fromhex(digest.decode()) for (digest,) in files}
             blobs = database.execute("SELECT digest, parts, needed_ns FROM blobs").fetchall()
             wanted.update(digest for digest, _, needed_ns in blobs if needed_ns >= needed_since_ns)

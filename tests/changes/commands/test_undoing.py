@@ -19,6 +19,7 @@ from tests.support.refusal import refused
 from tests.support.shell import fails, git, needs, until
 
 pytestmark = needs("bwrap", "git")
+KEY = "-----BEGIN PRIVATE KEY-----\\nmade-up-%s"
 
 
 @pytest.mark.parametrize("mode", ["auto", "unsandboxed"])
@@ -198,6 +199,30 @@ def test_secrets_and_denied_files_never_enter_the_store(workspace, home):
     )
     assert frames == b"plain"
     assert not any(b"made-up" in path.read_bytes() for path in home.rglob("*") if path.is_file() and os.access(path, 4))
+
+
+@pytest.mark.parametrize("name", [".env", "service.json"])
+def test_a_secret_that_git_holds_comes_back_but_is_never_shown(workspace, session, call, name):
+    def commit(version):
+        make_tree(workspace, {name: f'{{"type": "service_account", "private_key": "{KEY % version}"}}\n'})
+        run(session, "true")  # The snapshot sees the file before git does.
+        git(workspace, "add", name)
+        git(workspace, "commit", "-qm", version, name)
+
+    repository(workspace)
+    git(workspace, "stash", "-qu")
+    git(workspace, "switch", "-qc", "one")
+    commit("one")
+    git(workspace, "switch", "-qc", "two")
+    commit("two")
+    before = working_files(workspace), git_state(workspace)
+    for branch in ("one", "main"):
+        assert "can't bring back" not in run(session, f"git switch -q {branch}")
+    assert not (workspace / name).exists()
+    for redo in (False, True, False):
+        assert not any("made-up" in call("changes", id=id, diff=True) for id in [*step_ids(call), ""])
+        assert "could not" not in call("undo", steps=2, redo=redo)
+    assert (working_files(workspace), git_state(workspace)) == before
 
 
 def test_what_is_too_large_to_keep_is_read_only_unless_permanent(workspace):

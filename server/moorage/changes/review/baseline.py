@@ -153,9 +153,9 @@ class SessionBaseline:
                 self._earlier[identity] = later._replace(size=size, read=lambda: read()[:size])
             case Remove(_, before) if before.twin:
                 self._earlier[identity] = self._at(before.twin.ref)
-            case Remove(_, before) if before.can_be_restored:
+            case Remove(_, before) if _can_be_shown(before):
                 self._earlier[identity] = _saved(before, files)
-            case Overwrite(ref, before, _) if before.can_be_restored:
+            case Overwrite(ref, before, _) if _can_be_shown(before):
                 version, later = _saved(before, files), self._at(ref)
                 self._earlier[identity] = version and version._replace(now_at=later.now_at if later else "")
             case SetAttributes(ref, before, _) if before.kind == "file" and (later := self._at(ref)):
@@ -193,8 +193,13 @@ def _left_by(steps: list[Step], files: RecordedFiles) -> Iterator[tuple[str, Ver
     for step in steps:
         if emptied := emptied_by(step):
             yield emptied.identity, None
-        if isinstance(step, Create | Overwrite | SetAttributes) and step.after.can_be_restored:
+        if isinstance(step, Create | Overwrite | SetAttributes) and _can_be_shown(step.after):
             yield step.ref.identity, _saved(step.after, files)
+
+
+def _can_be_shown(state: FileState) -> bool:
+    """A secret may be kept for undo, and once it is gone, its path alone may not tell that it was one."""
+    return state.can_be_restored and state.omitted != "secret"
 
 
 def _out_of_reach() -> bytes:

@@ -159,7 +159,8 @@ class CommandSteps:
         state = FileState(file.kind, file.mode, file.size, file.digest, file.time_ns, file.write_id, file.file_id)
         state = state._replace(hard_linked=bool(file.hard_linked), metadata=file.metadata)
         if file.omitted:
-            return state._replace(omitted=file.omitted)
+            is_kept = file.kind == "file" and file.digest
+            return state._replace(omitted=file.omitted, stored_for=self._location if is_kept else "")
         if file.kind != "file":
             return state
         in_git = in_dot_git(f"{self._folder}/{path}") if path.endswith("index") else None
@@ -191,12 +192,9 @@ def _renames_among(differences: list[Difference]) -> tuple[list[tuple[str, Diffe
     """
 
     def key(file: KnownFile) -> tuple[object, ...] | None:
-        is_moved_whole = file.kind != "directory" or file.omitted
-        return (
-            (file.write_id, file.mode, file.metadata, file.digest, file.omitted if file.kind == "directory" else "")
-            if is_moved_whole
-            else None
-        )
+        if file.omitted:
+            return file.write_id, file.mode, file.omitted if file.kind == "directory" else ""
+        return None if file.kind == "directory" else (file.write_id, file.mode, file.metadata, file.digest)
 
     gone = {key(one.before): one for one in differences if one.before and one.after is None}
     gone.pop(None, None)

@@ -3,18 +3,19 @@
 import time
 from collections import Counter
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import NamedTuple
 
 from moorage.call import Call
 from moorage.changes.git.layout import git_path, in_dot_git
+from moorage.changes.git.staged import StagedContent
 from moorage.changes.snapshots.coverage import Coverage
 from moorage.mounts.guard import Guard
 from moorage.mounts.roots import LocalRoot
 from moorage.mounts.secrets.files import is_secret_content, is_secret_file
 from moorage.mounts.secrets.names import possible_secrets
-from moorage.paths import ancestors, is_inside, join, parent_of
+from moorage.paths import ancestors, is_inside, join, name_of, parent_of
 from moorage.settings import MB
 from moorage.sources.base import Entry, MountSource, Stamp
 from moorage.sources.bulk import list_each
@@ -53,6 +54,7 @@ class FolderSnapshot:
         self._too_new: set[str] = set()
         self._possible_secrets: set[str] = set()
         """Among the files that are being looked at."""
+        self._staged = StagedContent()
         self._must_compare_all, self._may_judge_afresh = True, False
         self._kept_bytes = self._sweep_at_bytes = 0
 
@@ -86,6 +88,7 @@ class FolderSnapshot:
                 raise
             finally:
                 self._listed.clear()
+                self._staged = StagedContent()
             self._after_update(call, is_first)
 
     def _paths_to_look_at(self, call: Call, by_command: bool, only: Collection[str] | None) -> list[str]:
@@ -143,10 +146,14 @@ class FolderSnapshot:
             entries |= related_entries
             known |= {path: self.store.known(path) for path in related_entries}
         outdated = {path: entry for path, entry in entries.items() if self._is_outdated(path, known[path], entry)}
+        if any(name_of(path) == "index" and in_dot_git(f"{self.root.folder}/{path}") for path in outdated):
+            newly_staged = [path for path in self.store.unkept_secrets() if self._staged_content(path) is not None]
+            outdated |= self._entries_at(newly_staged)
+            known |= {path: self.store.known(path) for path in newly_staged}
         self._kept_bytes -= sum(_bytes_against_limit(known[path]) for path in outdated)
         too_large = self._too_large(call, outdated)
         self._possible_secrets = possible_secrets(self.root.folder, outdated)
-        moved = {old.write_id: old for path, old in known.items() if old and entries[path] is None}
+        moved = {old.write_id: old for path, old in known.items() if old and path in entries and entries[path] is None}
         updates: dict[str, KnownFile | None] = {}
         differences, batch_bytes = [], 0
         for done, (path, entry) in enumerate(outdated.items()):
@@ -226,9 +233,19 @@ class FolderSnapshot:
         except OSError:
             self._touched.add(path)  # It has just been removed or replaced.
             return self.store.known(path)
-        metadata = "" if omitted else self._source.read_metadata(path)
+        if omitted == "secret" and entry.kind == "file" and (content := self._staged_content(path)) is not None:
+            digest, size = self.store.add(content), len(content)
+        metadata = "" if omitted and not digest else self._source.read_metadata(path)
         identity = entry.time_ns, entry.write_id, entry.file_id, version
         return KnownFile(entry.kind, entry.mode, size, digest, *identity, omitted, entry.hard_linked, metadata)
+
+    def _staged_content(self, path: str) -> bytes | None:
+        """A secret's content, if git holds that too. Keeping it spreads nothing, and `git switch` can replace it."""
+        with suppress(OSError):
+            content = self._source.read_small(path, FRAME_BYTES)
+            if content is not None and self._staged.has(f"{self.root.folder}/{path}", content):
+                return content
+        return None
 
     def _why_omitted(self, path: str, entry: Entry) -> Omission:
         """As far as its names tell."""

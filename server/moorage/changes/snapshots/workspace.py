@@ -225,7 +225,11 @@ class Attribution:
             if made.steps:
                 stored = (state.digest for step in made.steps for state in states_of(step) if state.stored_for)
                 snapshot.store.keep_for_undo(stored)
-                lost = [step for step in made.steps if isinstance(step, Remove | Overwrite) and step.before.omitted]
+                lost = [
+                    step
+                    for step in made.steps
+                    if isinstance(step, Remove | Overwrite) and not step.before.can_be_restored
+                ]
                 files.changed.extend(changed_names(made.steps, snapshot.guard))
                 files.not_kept.extend(changed_names(lost, snapshot.guard))
                 steps += made.steps
