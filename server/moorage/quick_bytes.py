@@ -5,7 +5,7 @@ from typing import Protocol
 
 import stringzilla
 
-_LONG_TEXT = 64
+_LONG_TEXT, _MANY_LINES_LONG = 64, 2048
 _IS_NEWLINE = bytes(byte == ord("\n") for byte in range(256))
 
 
@@ -15,7 +15,6 @@ class _Search(Protocol):
 
 find: _Search = stringzilla.find
 find_last: _Search = stringzilla.rfind
-count: _Search = stringzilla.count
 translate: Callable[[bytes, bytes], bytes] = stringzilla.translate
 
 
@@ -24,6 +23,11 @@ def finder_for(text: bytes) -> Callable[[bytes, bytes, int], int]:
     return bytes.find if len(text) > _LONG_TEXT else find
 
 
-def count_newlines(data: bytes) -> int:
-    """For a long text, this is several times as fast as `count`, which stops at each."""
-    return int(stringzilla.bytesum(translate(data, _IS_NEWLINE)))
+def count_newlines(data: bytes, start: int = 0, end: int | None = None) -> int:
+    end = len(data) if end is None else end
+    count: int
+    if end - start < _MANY_LINES_LONG:
+        count = stringzilla.count(data, b"\n", start, end)
+    else:  # Counting stops at each newline, and adding up does not.
+        count = stringzilla.bytesum(stringzilla.translate(memoryview(data)[start:end], _IS_NEWLINE))
+    return count

@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 
-from moorage.quick_bytes import count, find_last
+from moorage.quick_bytes import count_newlines, find_last
 from moorage.search.candidates import Matches
 from moorage.search.content import Line, Piece
 from moorage.search.hits import found_lines
@@ -79,7 +79,7 @@ class Block:
             piece = bisect_right(self._piece_starts, end) - 1
             if self._piece_starts[piece] > counted_to:
                 counted_to, number = self._piece_starts[piece], self._piece_lines[piece]
-            number += count(data, b"\n", counted_to, end)
+            number += count_newlines(data, counted_to, end)
             counted_to = end
             yield number, data[find_last(data, b"\n", 0, end) + 1 : end], None
 

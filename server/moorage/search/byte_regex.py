@@ -4,7 +4,7 @@ from collections.abc import Collection
 from functools import cached_property
 
 from moorage.matching.engine import Match, Regex, Test, compile_regex, compile_test
-from moorage.quick_bytes import count, find
+from moorage.quick_bytes import count_newlines, find
 from moorage.search.rendering import render_for_bytes
 from moorage.search.syntax import Node, Place
 
@@ -44,8 +44,8 @@ class ByteRegex:
         numbers, number, position = list[int](), 0, 0
         for found in self._matching_lines.matches(data):
             start, stop = found.span()
-            first = number + count(data, b"\n", position, start)
-            number, position = first + count(data, b"\n", start, stop), stop
+            first = number + count_newlines(data, position, start)
+            number, position = first + count_newlines(data, start, stop), stop
             numbers += range(first, number)
         return numbers
 

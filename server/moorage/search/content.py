@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
 from moorage.errors import LimitExceeded
-from moorage.quick_bytes import count, count_newlines, find
+from moorage.quick_bytes import count_newlines, find
 from moorage.settings import Limits
 from moorage.text.codec import BOMS, HEAD_BYTES, UTF8, codec_for, utf8_blocks
 
@@ -69,5 +69,5 @@ def cut_at_line_ends(piece: Piece, size: int) -> Iterator[Piece]:
         end = data.find(b"\n", start + size) + 1 or len(data)
         yield line, data[start:end]
         if end < len(data):
-            line += count(data, b"\n", start, end)
+            line += count_newlines(data, start, end)
         start = end

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 
-from moorage.quick_bytes import count
+from moorage.quick_bytes import count_newlines
 from moorage.search.content import CONTEXT, Line, Piece
 from moorage.search.pattern import Pattern
 
@@ -26,7 +26,7 @@ def found_lines(pattern: Pattern, pieces: Iterable[Piece], context: int) -> Iter
     for number, data in pieces:
         position = 0
         for start, end, at in pattern.lines(data):
-            passed = count(data, b"\n", position, start)
+            passed = count_newlines(data, position, start)
             if context:
                 yield from between(data[position:start], number, passed)
                 yield from before

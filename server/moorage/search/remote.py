@@ -8,7 +8,6 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from itertools import takewhile
 from pathlib import Path
 from shutil import copyfileobj
 from typing import BinaryIO
@@ -39,6 +38,8 @@ class CachingSource(MountSource):
         self._pool = ThreadPoolExecutor(_AT_ONCE, "moorage-remote")
         self._listings: dict[str, Future[builtins.list[Entry]]] = {}
         self._entries: dict[str, Entry] = {}
+        self._stored: dict[str, str] = {}
+        """Where the cache has each file that was found there."""
         self._deadline = time.monotonic() + call.limits.remote_search_seconds
         self._bytes_left = call.limits.remote_search_bytes
         self._search_id = os.urandom(8).hex()  # Stands in for the version where a source has none.
@@ -66,38 +67,53 @@ class CachingSource(MountSource):
                 self._listings[join(path, entry.name)] = self._pool.submit(self._tree.entries, join(path, entry.name))
         return entries
 
-    def _copy_of(self, path: str) -> Path:
+    def _copy_of(self, path: str) -> str:
         entry = self.stat(path)
         version = entry.version if entry and entry.version else self._search_id
-        return self._copies.path / key_of(path) / key_of(version)
+        return f"{self._copies.path}/{key_of(path)}/{key_of(version)}"
 
-    def fetched_ahead(self, candidates: Iterator[File]) -> Iterator[File]:
-        """The same candidates, as far as the budget goes, each already in the cache when it is given."""
+    def fetched_ahead(self, files: Iterator[File]) -> Iterator[File]:
+        """The same files, as far as the budget goes, each already in the cache when it is given."""
+        return in_order(self._fetches(files), 2 * _AT_ONCE)
 
-        def is_affordable(candidate: File) -> bool:
-            path = candidate[0]
-            is_free = self._tree.is_secret_by_name(path) or self._copy_of(path).exists()
-            return self._within_budget(path, 0 if is_free else self._entries[path].size)
-
-        def fetch(candidate: File) -> File:
-            path = candidate[0]
+    def _fetches(self, files: Iterator[File]) -> Iterator[Future[File]]:
+        def fetch(file: File) -> File:
             with suppress(OSError):  # The search meets it again, and counts the file as skipped.
-                self._fetch(path)
-            return candidate
+                self._fetch(file[0])
+            return file
 
-        return in_order(self._pool, fetch, takewhile(is_affordable, candidates), 2 * _AT_ONCE)
+        for file in files:
+            path = file[0]
+            is_free = self._stored_copy(path) is not None or self._tree.is_secret_by_name(path)
+            if not self._within_budget(path, 0 if is_free else self._entries[path].size):
+                return
+            if is_free:  # Handing it to a thread would take longer than searching it.
+                future: Future[File] = Future()
+                future.set_result(file)
+                yield future
+            else:
+                yield self._pool.submit(fetch, file)
 
-    def _fetch(self, path: str) -> Path:
-        copy = self._copy_of(path)
-        if not copy.exists():
-            for older in copy.parent.glob("[!.]*"):
-                remove(older)
-            with self._tree.open_read(path) as file, storing(copy) as stored:  # The tree gives no secret to store.
-                copyfileobj(file, stored)
-        return copy
+    def _stored_copy(self, path: str) -> str | None:
+        if path not in self._stored and os.path.exists(copy := self._copy_of(path)):
+            self._stored[path] = copy
+        return self._stored.get(path)
+
+    def _fetch(self, path: str) -> str:
+        if copy := self._stored_copy(path):
+            return copy
+        new = Path(self._copy_of(path))
+        for older in new.parent.glob("[!.]*"):
+            remove(older)
+        with self._tree.open_read(path) as file, storing(new) as stored:  # The tree gives no secret to store.
+            copyfileobj(file, stored)
+        return str(new)
 
     def open_read(self, path: str) -> BinaryIO:
-        return self._fetch(path).open("rb")
+        with suppress(FileNotFoundError):  # Another search may have replaced the copy since it was found.
+            return open(self._fetch(path), "rb")
+        self._stored.pop(path, None)
+        return open(self._fetch(path), "rb")
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)

@@ -18,7 +18,7 @@ from moorage.errors import MoorageError, Unavailable
 from moorage.state.standard_streams import take_standard_streams
 
 if TYPE_CHECKING:
-    from concurrent.futures import Executor, Future
+    from concurrent.futures import Future
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -28,12 +28,12 @@ _COUNT = min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") el
 _TASKS_AHEAD = 12 * _COUNT  # Results come in order, so with few, one slow task leaves the other workers idle.
 
 
-def in_order(pool: "Executor", function: Callable[[T], R], items: Iterable[T], ahead: int) -> Iterator[R]:
-    """`pool.map`, but only `ahead` items in front of its reader, who may stop early."""
+def in_order(futures: "Iterable[Future[R]]", ahead: int) -> Iterator[R]:
+    """Their results. The futures are made as they are taken, only `ahead` in front of a reader who may stop early."""
     running: deque[Future[R]] = deque()
     try:
-        for item in items:
-            running.append(pool.submit(function, item))
+        for future in futures:
+            running.append(future)
             while running and (len(running) > ahead or running[0].done()):
                 yield running.popleft().result()
         while running:
@@ -118,7 +118,7 @@ class Workers:
                 self._threads.submit(self._call, function, item)
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-        return in_order(self._threads, lambda item: self._call(function, item), items, _TASKS_AHEAD)
+        return in_order((self._threads.submit(self._call, function, item) for item in items), _TASKS_AHEAD)
 
     def _call(self, function: Callable[[T], R], item: T) -> R:
         thread = threading.get_ident()

@@ -11,7 +11,7 @@ from moorage.ignores.rules import BEAR_ON_RULES, GIT, IGNORE_FILES, Ignores
 from moorage.matching.globs import matchable
 from moorage.mounts.tree import Tree
 from moorage.paths import ancestors, join, within
-from moorage.quick_bytes import count
+from moorage.quick_bytes import count_newlines
 from moorage.search.pattern import Pattern
 from moorage.search.walk import order, searchable
 from moorage.sources.base import MountSource, Stamp
@@ -59,7 +59,7 @@ class Listing:
         """The paths that match as a whole, found by searching the list as if it were a file."""
         lines, position, number = self._lines, 0, 0
         for start, _, _ in Pattern(rf"^(?:{regex})$").lines(lines):
-            number += count(lines, b"\n", position, start)
+            number += count_newlines(lines, position, start)
             position = start
             yield self.paths[number]
 
