@@ -79,6 +79,12 @@ def _open_on_windows(path: str, flags: int) -> int:
 
 
 def _require_real(path: str) -> None:
+    if _is_link(path):
+        raise os_error(errno.ELOOP)
+    _require_real_spelling(path)
+
+
+def _require_real_spelling(path: str) -> None:
     if _differs_from_real(path):
         raise os_error(errno.ELOOP)
     if windows.has_unusable_name(os.path.splitdrive(path)[1]):
@@ -86,7 +92,7 @@ def _require_real(path: str) -> None:
 
 
 def _differs_from_real(path: str) -> bool:
-    return os.path.normcase(real_path(path)) != os.path.normcase(path) or _is_link(path)
+    return os.path.normcase(real_path(path)) != os.path.normcase(path)
 
 
 def _is_link(path: str) -> bool:
@@ -143,7 +149,7 @@ def waiting_out_leases(open_file: Callable[[], int]) -> int:
 def has_link(path: str) -> bool:
     """Whether the path, as far as it exists, goes through a link."""
     if not HAS_DESCRIPTORS:
-        return _differs_from_real(path)
+        return _is_link(path) or _differs_from_real(path)
     try:
         os.close(open_real(path, _PASS_THROUGH))
     except OSError as error:
@@ -191,7 +197,7 @@ class Folder:
         if self.fd is not None:
             return name
         if not _is_link(path := self.path if name == "." else f"{self.path}/{name}"):
-            _require_real(path)
+            _require_real_spelling(path)
         return windows.for_system(path)
 
     def scan(self) -> list[os.DirEntry[str]]:
