@@ -1,3 +1,4 @@
+import itertools
 import os
 
 import pytest
@@ -7,12 +8,15 @@ from tests.support.platforms import IS_WINDOWS, NEED_THE_SHELL, skip_at_what_is_
 from tests.support.stores import stores  # noqa: F401
 
 collect_ignore_glob = NEED_THE_SHELL if IS_WINDOWS else []
+_home_numbers = itertools.count()
 
 
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch):
     """Every test, and every process it starts, has a home of its own and none of the real one's credentials."""
-    folder = tmp_path_factory.mktemp("home")
+    # Not by `mktemp`, which lists all the earlier tests' folders each time.
+    folder = tmp_path_factory.getbasetemp() / "home" / str(next(_home_numbers))
+    folder.mkdir(0o700, parents=True)
     monkeypatch.setenv("HOME", str(folder))
     monkeypatch.setenv("USERPROFILE", str(folder))
     if IS_WINDOWS:

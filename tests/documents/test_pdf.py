@@ -9,6 +9,7 @@ from PIL import Image
 
 from moorage import MoorageError
 from tests.support.documents import drawn, pdf_file
+from tests.support.platforms import rounds
 
 SCAN = "q 600 0 0 800 0 0 cm BI /W 1 /H 1 /BPC 8 /CS /G /F /AHx ID 80> EI Q\n"
 LEFT = [f"the left column goes on with line {number}" for number in range(6)]
@@ -32,7 +33,12 @@ def page(lines_of):
 AMOUNT = st.one_of(st.just(""), st.integers(1, 99_999).map(str))
 
 
-@settings(max_examples=60, derandomize=True, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(
+    max_examples=rounds(60),
+    derandomize=True,
+    deadline=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
 @given(
     amounts=st.lists(st.lists(AMOUNT, min_size=3, max_size=3).filter(any), min_size=1, max_size=6),
     is_ruled=st.booleans(),

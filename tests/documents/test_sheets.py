@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from moorage.documents.common.number_format import number_format
 from tests.support.documents import assert_all_there_in_order, picture, saved
 from tests.support.files import make_zip, results
+from tests.support.platforms import rounds
 
 NUMBER_CODES = [
     *("0", "0.00", "#,##0", "#,##0.00", "0%", "0.0%", "00000", "000-00-0000", "(000) 000-0000", "#.##", "0.0#"),
@@ -59,7 +60,7 @@ def test_numbers_and_dates_read_as_libreoffice_displays_them(libreoffice, lines_
     assert differences == []
 
 
-@settings(max_examples=300, derandomize=True, deadline=None)
+@settings(max_examples=rounds(300), derandomize=True, deadline=None)
 @given(st.text('0#?.,%/E+-;@"\\[]<=$ _*ymdhsAP1', max_size=12), st.floats())
 def test_no_format_code_keeps_a_sheet_from_being_read(code, value):
     form = number_format(code)

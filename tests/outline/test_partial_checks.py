@@ -12,6 +12,7 @@ from moorage.outline.languages import PYTHON, language_of_file
 from moorage.outline.python_statements import is_between_statements, statements_around
 from moorage.outline.syntax import new_fault, new_fault_in_whole
 from tests.outline.samples import SAMPLES
+from tests.support.platforms import rounds
 
 pytestmark = pytest.mark.filterwarnings("ignore::SyntaxWarning", "ignore::DeprecationWarning")
 
@@ -58,7 +59,7 @@ def test_a_difference_is_all_that_differs_and_no_more(old, new):
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
 def test_the_statements_around_a_change_say_what_all_of_a_python_file_does(line_end):
     generator, outcomes = random.Random(1), set()
-    for _ in range(4000):
+    for _ in range(rounds(4000)):
         before = "".join(generator.sample(STATEMENTS, len(STATEMENTS)))
         before, after = (text.replace("\n", line_end) for text in (before, changed(before, generator)))
         fault = new_fault_in_whole(PYTHON, before, after)

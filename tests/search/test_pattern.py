@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from moorage.errors import InvalidInput
 from moorage.search.pattern import Pattern
+from tests.support.platforms import rounds
 from tests.support.ripgrep import needs_ripgrep
 
 PLAIN = ["a", "b", "k", "S", "ab", "_", "1", " ", "-", "\t", "]"]
@@ -71,7 +72,7 @@ def check(folder, regex, *, multiline=False, texts=TEXTS):
         assert pattern.may_match(data) or not expected, name
 
 
-EXAMPLES = settings(max_examples=40, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+EXAMPLES = settings(max_examples=rounds(40), derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 
 
 @needs_ripgrep

@@ -114,7 +114,10 @@ LINES = st.lists(st.sampled_from("XYZ"), min_size=1, max_size=4)
 
 
 @settings(
-    max_examples=200, derandomize=True, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture]
+    max_examples=rounds(200),
+    derandomize=True,
+    deadline=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
 )
 @given(head=ANY_BYTES.map(b"".join), tail=ANY_BYTES.map(b"".join), old=LINES, new=LINES.map("\n".join), data=st.data())
 def test_any_edit_leaves_the_bytes_round_it(edit, head, tail, old, new, data):

@@ -9,10 +9,14 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from moorage import MoorageError
+from tests.support.platforms import rounds
 from tests.support.refusal import refused
 
 seeded = settings(
-    max_examples=150, derandomize=True, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture]
+    max_examples=rounds(150),
+    derandomize=True,
+    deadline=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
 )
 WRITERS = {
     "jupyter": lambda data: json.dumps(data, indent=1, sort_keys=True, ensure_ascii=False) + "\n",

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from moorage import Harness, MoorageError
 from moorage.settings import Limits, Policy, Settings
 from tests.support.files import make_tree
+from tests.support.platforms import rounds
 
 
 @pytest.fixture
@@ -56,7 +57,7 @@ def test_a_regex_changes_only_what_it_matches(replaced, content, old, new, expec
 _ATOMS = st.sampled_from(["a", "é", r"\w", r"\s", ".", "[^a]", r"\n", "(a|ab)", r"(\w+)", "(b*?)a", r"\ba", "b$", "^."])
 
 
-@settings(max_examples=150, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+@settings(max_examples=rounds(150), derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 @given(st.lists(_ATOMS, min_size=1, max_size=3), st.text("aabé \n", min_size=4, max_size=30), st.booleans())
 def test_a_regex_replaces_what_pythons_does(replaced, atoms, text, is_crlf):
     pattern = f"({atoms[0]}){''.join(atoms[1:])}"

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from moorage import MemorySource, MoorageError, Mount
 from tests.support.files import make_tree, make_zip, results, snapshot
+from tests.support.platforms import rounds
 from tests.support.ripgrep import every_page, moorage_hits, needs_ripgrep, ripgrep, ripgrep_hits
 
 ODD_FILES = {
@@ -66,7 +67,12 @@ IGNORE_FILES = st.sampled_from([".gitignore", ".ignore", "a/.gitignore", "a/b/.i
 
 
 @needs_ripgrep
-@settings(max_examples=80, derandomize=True, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(
+    max_examples=rounds(80),
+    derandomize=True,
+    deadline=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
 @given(ignores=st.dictionaries(IGNORE_FILES, st.lists(RULES, min_size=1, max_size=4).map("\n".join), min_size=1))
 def test_random_ignore_files_hide_what_they_hide_from_ripgrep(tmp_path, harness, call, ignores):
     files = [f"{x}{y}{name}" for x in ("", "a/", "b/") for y in ("", "a/", "b/") for name in ("a.c", "b.c", "ab")]

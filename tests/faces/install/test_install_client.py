@@ -12,7 +12,7 @@ from moorage.faces.install import json_edits
 from moorage.faces.install.clients import CLIENTS
 from moorage.faces.install.config_file import ConfigFile, snippet
 from tests.support.files import make_tree, make_zip
-from tests.support.platforms import at_home
+from tests.support.platforms import at_home, rounds
 from tests.support.wire import Server, run_cli
 
 ENTRY = {"command": "/bin/moorage", "args": ["serve"]}
@@ -204,7 +204,7 @@ def test_the_place_follows_the_system_and_the_clients_variables(platform, variab
 GAPS = st.sampled_from(["", " ", "\n", "\r\n  ", " // c,}\n", '/* "c */', "\n\t"])
 
 
-@settings(max_examples=400, derandomize=True, deadline=None)
+@settings(max_examples=rounds(400), derandomize=True, deadline=None)
 @given(st.dictionaries(st.sampled_from("abcd"), st.sampled_from([1, "//", {"x": []}])), st.booleans(), st.data())
 def test_json_edits_keep_the_values_and_comments_of_any_layout(values, has_trailing_comma, data):
     def padded(text):

@@ -14,6 +14,7 @@ from moorage.settings import Policy, Settings
 from moorage.sources.memory import MemorySource
 from tests.faces.lsp.conftest import SKILL
 from tests.support.files import make_tree, make_zip
+from tests.support.platforms import rounds
 from tests.support.wire import run_cli
 
 AROUND = [
@@ -97,7 +98,10 @@ PIECES += "@/. `\"'()[]<>*_#:\\\0😀"
 
 
 @settings(
-    max_examples=500, derandomize=True, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture]
+    max_examples=rounds(500),
+    derandomize=True,
+    deadline=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
 )
 @given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
 @example("(@docs/api/x*).")
