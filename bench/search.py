@@ -103,11 +103,12 @@ def wait_until_idle(server):
         pass
 
 
-def first_search_ms(tree, **arguments):
-    """In a new server, which has had the moment's rest that a model's first turn gives it."""
+def first_search_ms(tree, *, rests=True, **arguments):
+    """In a new server. If it `rests`, it has had the moment that a model's first turn gives it."""
     with Server(tree) as server:
         server.request("tools/list")
-        wait_until_idle(server)
+        if rests:
+            wait_until_idle(server)
         return once_ms(lambda: server.call("grep", **arguments))
 
 
@@ -130,11 +131,12 @@ def main(source, seed):
             shutil.rmtree(folder / "home/.moorage/cache", ignore_errors=True)
         build_ms = once_ms(lambda: run_cli("index", cwd=tree, check=True))
         index_size = sum(path.stat().st_size for path in folder.glob("home/.moorage/cache/index/*/*"))
-        restarts, by_cli, rg_absent = [], [], []
+        restarts, at_once, by_cli, rg_absent = [], [], [], []
         for number in range(5):
             absent = f"no_such_symbol_{number}"
             rg_absent.append(rg_ms(tree, "-n", "-e", absent))
             restarts.append(first_search_ms(tree, pattern=absent))
+            at_once.append(first_search_ms(tree, rests=False, pattern=absent))
             by_cli.append(once_ms(partial(run_cli, "call", "grep", f"pattern={absent}", cwd=tree, check=True)))
         with Server(tree) as server:
             timed(server, "grep", ["no_such_symbol_anywhere"])
@@ -149,6 +151,7 @@ def main(source, seed):
                 compare("glob", timed(server, "glob", globs), "rg --files -g", rg_globs),
                 compare("count, no index yet", unindexed, "rg -c", rg_counts),
                 compare("first search after a restart", restarts, "rg -n", rg_absent),
+                compare("the same, asked at once", at_once, "rg -n", rg_absent),
                 compare("`moorage call grep`", by_cli, "rg -n", rg_absent),
             ]
             patterns = draw_patterns(tree, files, chance, 36)

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from moorage import Harness
+from moorage import Harness, Policy, Settings
 from moorage.call import Call
 from moorage.search import block
 from moorage.search.candidates import Matches
@@ -61,6 +61,16 @@ def test_a_search_brings_the_tree_into_memory_but_for_secrets_and_writes_nothing
         time.sleep(0.1)
     assert call("grep", pattern="alpha") == expected
     assert not os.path.exists(os.path.expanduser("~/.moorage/cache/index"))
+
+
+def test_a_secret_that_was_left_out_is_searched_once_the_policy_allows_it(workspace, harness, call):
+    make_tree(workspace, {"a": "beta", ".env": "alpha"})
+    hold(harness)
+    assert "skipped 1 file(s) that may hold secrets" in call("grep", pattern="alpha")
+    harness.mounts.configure(Settings(policy=Policy(allow=(".env",))))
+    for _ in range(2):
+        assert call("grep", pattern="alpha") == ".env\n1:alpha"
+        hold(harness)
 
 
 def test_a_tree_that_is_too_large_is_read_from_disk(workspace, monkeypatch):

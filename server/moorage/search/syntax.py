@@ -7,11 +7,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
+from functools import lru_cache
 
 from moorage.errors import InvalidInput
 
 MOST_NESTED = 50
 ESCAPE = re.compile(r"\\(?:[pPxuU]\{[^}]*\}|b\{[a-z-]+\}|[pP].|x..|u....|U.{8}|.)", re.DOTALL)
+_WORD = re.compile(r"\w+", re.ASCII)
 _CLASS_START = re.compile(r"\[\^?\]?")
 _POSIX_CLASS = re.compile(r"\[:\^?[a-z]+:\]")
 _REPEAT = re.compile(r"([*+?])|\{\s*(\d{1,9})\s*(?:(,)\s*(\d{0,9})\s*)?\}")
@@ -116,6 +118,9 @@ def parse_with_groups(pattern: str) -> tuple[Node, list[str]]:
     return _Parser(pattern, True, groups).whole(set("mu")), groups
 
 
+_char = lru_cache(maxsize=512)(Char)  # Making one is slow, as it is frozen.
+
+
 def _flattened(node: Node) -> "tuple[Node, ...]":
     return node.nodes if isinstance(node, Sequence) and not node.is_captured else (node,)
 
@@ -165,6 +170,8 @@ class _Parser:
                 raise self.error(f"more than {MOST_NESTED} levels of nesting", "Simplify it.")
             if stacked:
                 nodes.append(self._repeat(nodes, flags))
+            elif word := self._take(_WORD):
+                nodes += [self.char(letter, flags) for letter in word[0]]
             elif char != "(":
                 nodes.append(self._atom(char, flags))
             elif group := self._group(flags, depth):
@@ -268,4 +275,4 @@ class _Parser:
             return Class(f"[{char.lower()}{char.upper()}]")
         if "u" not in flags and not char.isascii():
             return Sequence(tuple(Class(rf"\x{byte:x}", unicode=False) for byte in char.encode()))
-        return Char(char, "i" in flags and "u" in flags)
+        return _char(char, "i" in flags and "u" in flags)

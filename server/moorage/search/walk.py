@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from moorage.ignores.rules import GIT, Ignores
 from moorage.mounts.tree import Item, Tree
-from moorage.search.candidates import Candidate, File
+from moorage.search.candidates import File
 from moorage.search.skipped import UNREADABLE, PassedOver, Skipped
 from moorage.sources.base import Kind
 
@@ -14,7 +14,7 @@ def order(path: str) -> bytes:
     return path.replace("/", "\0").encode("utf-8", "surrogateescape")
 
 
-def merged(many: Iterator[File], few: list[Candidate]) -> Iterator[File]:
+def merged(many: Iterator[File], few: list[File]) -> Iterator[File]:
     """Both are in path order, and so is the result."""
     waiting = [(order(candidate[0]), candidate) for candidate in reversed(few)]
     for candidate in many:

@@ -7,13 +7,15 @@ from dataclasses import dataclass
 from itertools import count
 
 from moorage.documents.kinds import DOCUMENT_ENDINGS
-from moorage.errors import MoorageError
+from moorage.mounts.secrets.files import SecretContent
 from moorage.mounts.tree import Tree
 from moorage.mounts.tree_reader import TreeReader
+from moorage.paths import name_of, parent_of
 from moorage.search.block import Block, BlockMaker
-from moorage.search.candidates import File, Matches, whole_file
+from moorage.search.candidates import File, Matches, NotRead, whole_file
 from moorage.search.content import cut_at_line_ends, plain_text
 from moorage.search.pattern import Pattern
+from moorage.search.skipped import FILE_FAULTS, why_skipped
 from moorage.search.walk import merged, order
 from moorage.settings import MB
 
@@ -29,7 +31,7 @@ class Reading:
 
     blocks: list[Block]
     changes: dict[str, int]
-    refused: set[str]
+    not_held: dict[str, File]
 
 
 class HeldText:
@@ -42,9 +44,9 @@ class HeldText:
         self._changes: dict[str, int] = {}
         """The files that the blocks don't have as they now are, each with a number that every change renews."""
         self._numbers = count()
-        self._refused: set[str] = set()
-        """Those that a search has to open itself, such as documents, secrets and UTF-16 files."""
-        self._to_open: list[str] | None = None
+        self._not_held: dict[str, File] = {}
+        """Secrets, and the files that a search has to open itself, such as documents and UTF-16 files."""
+        self._others_in_order: list[str] | None = None
         self.is_given_up = False
 
     @property
@@ -56,12 +58,16 @@ class HeldText:
             self.give_up()
         if changed and not self.is_given_up:
             self._changes.update(dict.fromkeys(changed, next(self._numbers)))
-            self._refused.difference_update(changed)
-            self._to_open = None
+            for path in self._not_held.keys() & changed:
+                del self._not_held[path]
+            self._others_in_order = None
+
+    def follow_new_policy(self) -> None:
+        self.follow([*self._not_held, *self._changes])  # The latter may be being judged by the old one just now.
 
     def give_up(self) -> None:
         self.is_given_up = True
-        self._blocks, self._changes, self._refused = None, {}, set()
+        self._blocks, self._changes, self._not_held = None, {}, {}
 
     def changes_worth_reading(self, left_out: Collection[str]) -> dict[str, int]:
         changes = {path: number for path, number in self._changes.items() if path not in left_out}
@@ -69,15 +75,16 @@ class HeldText:
 
     def read(self, tree: Tree, changes: dict[str, int], is_closed: Callable[[], bool]) -> Reading | None:
         """New blocks, with these changes in them. None if they would be too large."""
-        refused: set[str] = set()
+        not_held: dict[str, File] = {}
         reader = tree.for_workers()  # It refuses every secret, so that no change of the policy can lay one open.
 
         def changed_texts() -> Iterator[tuple[str, bytes]]:
             for path in sorted(filter(self._files.__contains__, changes), key=order):
-                if is_closed() or tree.is_secret_by_name(path) or (data := _text_to_hold(reader, path)) is None:
-                    refused.add(path)
-                elif data:
-                    yield path, data
+                read = whole_file(path) if is_closed() else _text_to_hold(tree, reader, path)
+                if not isinstance(read, bytes):
+                    not_held[path] = read
+                elif read:
+                    yield path, read
 
         kept = (
             (path, block.text(number))
@@ -86,7 +93,7 @@ class HeldText:
             if path not in changes
         )
         blocks = _blocks_of(heapq.merge(kept, changed_texts(), key=lambda file: order(file[0])))
-        return None if blocks is None else Reading(blocks, changes, refused)
+        return None if blocks is None else Reading(blocks, changes, not_held)
 
     def take_in(self, reading: Reading) -> None:
         if self.is_given_up:
@@ -94,17 +101,19 @@ class HeldText:
         for path, number in reading.changes.items():
             if self._changes.get(path) == number:  # Otherwise it changed again while it was being read.
                 del self._changes[path]
-                if path in reading.refused:
-                    self._refused.add(path)
-        self._blocks, self._to_open = reading.blocks, None
+                if path in reading.not_held:
+                    self._not_held[path] = reading.not_held[path]
+        self._blocks, self._others_in_order = reading.blocks, None
 
     def candidates(self, pattern: Pattern, low: bytes, high: bytes, checkpoint: Callable[[], None]) -> Iterator[File]:
         """The files between two places in path order that may match. Later changes do not disturb the iterator."""
-        if self._to_open is None:
-            self._to_open = sorted(filter(self._files.__contains__, [*self._changes, *self._refused]), key=order)
+        if self._others_in_order is None:
+            self._others_in_order = sorted(
+                filter(self._files.__contains__, [*self._changes, *self._not_held]), key=order
+            )
         held = _held_matches(self._blocks or [], set(self._changes), pattern, low, high, checkpoint)
-        paths = self._to_open
-        return merged(held, [whole_file(paths[number]) for number in _between(paths, low, high)])
+        others = map(self._others_in_order.__getitem__, _between(self._others_in_order, low, high))
+        return merged(held, [self._not_held.get(path) or whole_file(path) for path in others])
 
 
 def _between(paths: list[str], low: bytes, high: bytes) -> range:
@@ -124,14 +133,18 @@ def _held_matches(
                     yield matches
 
 
-def _text_to_hold(reader: TreeReader, path: str) -> bytes | None:
-    """Empty for a binary file. None for one whose bytes are not its text, or that can't be read."""
+def _text_to_hold(tree: Tree, reader: TreeReader, path: str) -> bytes | File:
+    """Empty for a binary file. For one that can't be held, what a search is to be given in its place."""
     if path.lower().endswith(DOCUMENT_ENDINGS):
-        return None
+        return whole_file(path)
     try:
-        return plain_text(reader.read_small(path, _LARGEST_FILE))
-    except (OSError, MoorageError):
-        return None
+        text = plain_text(reader.read_small(path, _LARGEST_FILE))
+    except FILE_FAULTS as error:
+        entry = tree.entry(parent_of(path), name_of(path))
+        # The policy may allow it, and a file with several names may lose the secret one without any event.
+        stays_secret = isinstance(error, SecretContent) and entry and not entry.hard_linked and tree.is_secret(path)
+        return NotRead(path, why_skipped(error)) if stays_secret else whole_file(path)
+    return whole_file(path) if text is None else text
 
 
 def _blocks_of(files: Iterable[tuple[str, bytes]]) -> list[Block] | None:

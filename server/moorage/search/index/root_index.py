@@ -93,6 +93,8 @@ class RootIndex:
             touched = self._table.refresh(tree, anew=anew)
             self._coverage.follow(touched)
             self._held.follow(touched)
+            if anew:
+                self._held.follow_new_policy()
             if not self.is_ready:
                 self._coverage.load()
             if self._mappings:  # A mapped file can change at any time without a trace, so it is always scanned.
