@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from moorage.state.snapshot_store import SnapshotStore
+from moorage.watch.hard_links import HardLinkWatch
 from tests.changes.commands.support import (
     git_state,
     repository,
@@ -21,7 +22,7 @@ from tests.changes.commands.support import (
 from tests.support.files import make_tree
 from tests.support.full_disk import no_file_larger_than
 from tests.support.refusal import refused
-from tests.support.shell import needs, until
+from tests.support.shell import git, needs, until
 
 pytestmark = needs("bwrap", "git")
 
@@ -63,6 +64,23 @@ def test_a_write_through_a_name_that_is_gone_again_is_a_change(workspace, sessio
     os.link(workspace / "d/first", workspace / "second")
     time.sleep(0.03)  # A file that is newer than a tick of the clock would be looked at again anyway.
     undo_and_redo(call, command, lambda: working_files(workspace))
+
+
+@pytest.mark.parametrize("has_fanotify", [True, False])
+@pytest.mark.parametrize("install", ["true", "mkdir node_modules", "mkdir node_modules; ln d/f node_modules/f"])
+def test_a_write_through_a_link_in_a_folder_that_is_left_out_is_a_change(
+    workspace, session, call, monkeypatch, install, has_fanotify
+):
+    if not has_fanotify:
+        monkeypatch.setattr(HardLinkWatch, "_start_fanotify", lambda _: None)
+    git(make_tree(workspace, {"d/f": "f\n", ".gitignore": "node_modules\n"}), "init", "-q")
+    time.sleep(0.03)  # A file that is newer than a tick of the clock would be looked at again anyway.
+    run(session, install)
+    for _ in range(2):
+        command = "mkdir -p node_modules; [ -e node_modules/f ] || ln d/f node_modules; echo more >> node_modules/f"
+        assert run(session, command) == "note: changed 1 files: d/f"
+    call("undo", steps=2)
+    assert (workspace / "d/f").read_text() == "f\n"
 
 
 @pytest.mark.parametrize("command", ["rm f; mkfifo f", "rm -r d; mkfifo d", "mv f moved; mkfifo f"])

@@ -22,8 +22,8 @@ from moorage.sources.bulk import list_each
 from moorage.sources.listing import stamp_row
 from moorage.state.cache import CacheEntry
 from moorage.state.snapshot_store import FRAME_BYTES, KnownFile, Omission, PrunedObject, SnapshotStore
-from moorage.watch import TreeMirror, Watcher
-from moorage.watch.hard_links import outdated_paths
+from moorage.watch import Subscription, TreeMirror, Watcher
+from moorage.watch.hard_links import HardLinkWatch, outdated_paths
 
 _CLOCK_TICK_NS = 20_000_000
 _LEAST_FILE_BYTES = 16 * 1024
@@ -48,6 +48,7 @@ class FolderSnapshot:
         self._coverage = Coverage(root, guard, self._earlier_verdict)
         events = watcher.subscribe(root.folder)
         self._mirror = TreeMirror(root.source, events, self._coverage, list_folders=self._list_folders)
+        self._links: HardLinkWatch | None = None
         self._listed: dict[str, Entry] = {}
         """What the mirror's listings have just shown, which spares a second look at each file."""
         self._touched: set[str] = set()
@@ -65,6 +66,8 @@ class FolderSnapshot:
 
     def close(self) -> None:
         self._mirror.close()
+        if self._links:
+            self._links.close()
 
     @contextmanager
     def updating(
@@ -96,8 +99,10 @@ class FolderSnapshot:
         if self._must_compare_all:
             self._mirror.invalidate()
         touched = self._mirror.changes(call.checkpoint)
+        outdated = self._written_from_left_out_folders(touched)
         if self._may_have_missed_a_write():
             outdated = outdated_paths(self.root.folder, self._mirror.values, self._mirror.values)
+        if outdated:
             touched |= self._mirror.changes(call.checkpoint, also=outdated)
         if self._must_compare_all:
             known, now = self.store.versions(), self._mirror.values
@@ -114,6 +119,16 @@ class FolderSnapshot:
         self._touched = self._touched - paths
         self._too_new -= paths
         return sorted(paths)
+
+    def _written_from_left_out_folders(self, touched: Collection[str]) -> list[str]:
+        """No one watches those folders, and an installer may have put a hard link to any file there."""
+        events, versions = self._mirror.events, self._mirror.values
+        if not (isinstance(events, Subscription) and events.is_exact and (self._links or self._coverage.rebuildable)):
+            return []
+        if self._links is None:
+            self._links, touched = HardLinkWatch(events, versions), versions
+        self._links.follow(path for path in touched if not self._mirror.has_entered(path))
+        return self._links.changed(linked=())
 
     def _may_have_missed_a_write(self) -> bool:
         """A name that has come and gone may have been a hard link to any file, and no event tells to which."""
