@@ -7,10 +7,11 @@ import pytest
 from moorage import Harness, MoorageError, Mount
 from moorage.errors import Cancelled, Conflict, Denied, InvalidInput
 from moorage.settings import MB
-from moorage.sources.local import letter_case
+from moorage.sources.local import letter_case, new_files
 from moorage.sources.memory import MemorySource
 from tests.changes.trees import exact, varied_tree
 from tests.support.files import make_tree, make_zip, snapshot
+from tests.support.full_disk import no_file_larger_than
 from tests.support.platforms import HAS_SYMLINKS, needs_case_renames
 
 
@@ -31,7 +32,14 @@ def test_copy_and_move_carry_modes_links_and_empty_folders(workspace, far, call)
     assert not (workspace / "src").exists()
 
 
-def test_a_new_folder_gets_large_files_and_any_mode_and_can_be_searched_at_once(workspace, call):
+@pytest.fixture(params=["alone", "with a helper"])
+def copying(request, monkeypatch):
+    if request.param != "alone":
+        monkeypatch.setattr(new_files, "WORTH_A_HELPER", 1)
+        monkeypatch.setattr(new_files, "_BATCH_FILES", 2)
+
+
+def test_a_new_folder_gets_large_files_and_any_mode_and_can_be_searched_at_once(workspace, call, copying):
     files = {"large": os.urandom(2 * MB + 1), "open.txt": "needle", "fixed.txt": "", "data.json": "{}"}
     make_tree(workspace / "d", files)
     (workspace / "d/fixed.txt").chmod(0o444)
@@ -40,13 +48,22 @@ def test_a_new_folder_gets_large_files_and_any_mode_and_can_be_searched_at_once(
     call("copy", source="d", destination="e")
     assert exact(workspace / "e") == exact(workspace / "d")
     assert "e/open.txt" in call("grep", pattern="needle")
+    call("undo")
+    assert os.listdir(workspace) == ["d"]
 
 
-def test_a_cancelled_copy_leaves_nothing(workspace, session):
+def test_a_copy_that_runs_out_of_room_says_so_and_leaves_nothing(workspace, call, copying):
+    before = exact(make_tree(workspace, {f"d/{number}": bytes(20_000) for number in range(3)}))
+    with no_file_larger_than(10_000), pytest.raises(MoorageError, match="e could not be written: it would be larger"):
+        call("copy", source="d", destination="e")
+    assert exact(workspace) == before
+
+
+def test_a_cancelled_copy_leaves_nothing(workspace, session, copying):
     before = exact(make_tree(workspace, {f"d/{number}": "x" for number in range(9)}))
 
-    def cancel(*_):
-        context.cancelled = True
+    def cancel(done, *_):
+        context.cancelled = done >= 5
 
     context = session.new_context(cancel)
     with pytest.raises(Cancelled):

@@ -68,13 +68,13 @@ def _route_of(step: Step) -> RenameRoute | None:
 class Digested:
     """Content that is being written, until the call is cancelled. Its size and digest are known once it is read."""
 
-    def __init__(self, blocks: Iterable[bytes], call: Call) -> None:
-        self._blocks, self._call = blocks, call
+    def __init__(self, read: Callable[[], Iterable[bytes]], call: Call) -> None:
+        self._read, self._call = read, call
         self.size, self.digest = 0, ""
 
     def __iter__(self) -> Iterator[bytes]:
         digest = sha256()
-        for block in self._blocks:
+        for block in self._read():
             self._call.checkpoint()
             yield block
             digest.update(block)  # While the disk is writing it.
@@ -286,7 +286,7 @@ class Transaction:
             return with_written(self._steps[index], written._replace(**fields))  # type: ignore[arg-type]
 
         def digested() -> Iterator[bytes]:
-            content = Digested(operands.content(), self.call)
+            content = Digested(operands.content, self.call)
             yield from content
             self._steps[index] = update(digest=content.digest, size=content.size)
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ from moorage.mounts.subtree import SubtreeItem, require_linkable
 from moorage.paths import parent_of, within
 from moorage.settings import MB
 from moorage.sources.base import Capability, Entry
-from moorage.sources.optional import Disk, Linkable, NewFolder, Transactional, WriteOptions
+from moorage.sources.optional import Disk, Linkable, NewFile, NewFolder, Transactional, WriteOptions
 from moorage.sources.streams import blocks_of, digest_of
 
 _DIGESTED_BYTES = 16 * MB  # Of a larger file that is only renamed, undo compares the size alone.
@@ -268,24 +268,35 @@ def _fill(
     call: Call, source: ResolvedResource, target: ResolvedResource, items: list[SubtreeItem], folder: NewFolder
 ) -> list[Create]:
     """Copy the items into a new folder. Gives the steps that it will stand for."""
-    read, archive, steps = source.reader_of([item.path for item in items]), _archive_of(source), []
+    files = {path: entry for path, entry in items if entry.kind == "file"}
+    read, archive = source.reader_of(files), _archive_of(source)
     old_top, new_top = ref_of(source), ref_of(target)
-    for done, (path, entry) in enumerate(items):
-        call.checkpoint(done or None, len(items), "files copied")
-        mode = _mode_of_copy(entry, moving=False)
-        if entry.kind == "file":
-            content = Digested(read(path), call)
-            write_id = folder.add_file(path, mode, content)
-            twin = archive or Twin(old_top.below(path), entry.write_id)
+    steps: dict[str, Create] = {}
+    for path, entry in items:
+        if entry.kind != "file":
+            call.checkpoint()
+            made = FileState(entry.kind, _mode_of_copy(entry, moving=False))
+            if entry.kind == "link":
+                made = made._replace(digest=source.below(path).read_link())
+                folder.add_link(path, made.digest)
+            else:
+                folder.add_folder(path, made.mode)
+            steps[path] = Create(new_top.below(path), made)
+    on_the_way: dict[str, tuple[int | None, Digested]] = {}
+
+    def new_files() -> Iterator[NewFile]:
+        for done, (path, entry) in enumerate(files.items()):
+            call.checkpoint(done or None, len(files), "files copied")
+            mode, content = on_the_way[path] = _mode_of_copy(entry, moving=False), Digested(partial(read, path), call)
+            yield NewFile(path, mode, entry.size, content)
+
+    with closing(folder.add_files(new_files(), len(files))) as created:
+        for path, write_id in created:
+            mode, content = on_the_way.pop(path)
+            twin = archive or Twin(old_top.below(path), files[path].write_id)
             made = FileState("file", mode, content.size, content.digest, write_id=write_id, twin=twin)
-        elif entry.kind == "link":
-            made = FileState("link", mode, digest=source.below(path).read_link())
-            folder.add_link(path, made.digest)
-        else:
-            made = FileState("directory", mode)
-            folder.add_folder(path, mode)
-        steps.append(Create(new_top.below(path), made))
-    return steps
+            steps[path] = Create(new_top.below(path), made)
+    return [steps[path] for path, _ in items]
 
 
 def _archive_of(resource: ResolvedResource) -> Twin | None:

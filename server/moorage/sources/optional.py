@@ -5,7 +5,7 @@ from __future__ import annotations
 import builtins
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Generator, Iterable
 from contextlib import AbstractContextManager
 from typing import BinaryIO, NamedTuple
 
@@ -94,6 +94,18 @@ class CannotKeep(Exception):
     """The old file can't have the name `keep_as`, so nothing was written."""
 
 
+class NewFile(NamedTuple):
+    path: str
+    mode: int | None
+    size: int
+    """As it was listed."""
+    blocks: Iterable[bytes]
+
+
+CreatedFiles = Generator[tuple[str, str], None, None]
+"""Each file's path and `last_write_id` once it is written, in any order."""
+
+
 class NewFolder(ABC):
     """A folder that is filled out of sight, and then appears whole. Paths are from its top, which is added first."""
 
@@ -104,8 +116,8 @@ class NewFolder(ABC):
     def add_link(self, path: str, target: str) -> None: ...
 
     @abstractmethod
-    def add_file(self, path: str, mode: int | None, blocks: Iterable[bytes]) -> str:
-        """Gives its `last_write_id`. It is written as if it need not be `durable`."""
+    def add_files(self, files: Iterable[NewFile], count: int) -> CreatedFiles:
+        """They are written as if they need not be `durable`. Close the result before the folder."""
 
     @abstractmethod
     def put_in_place(self) -> None:

@@ -99,13 +99,13 @@ class Worker:
 
 
 class Workers:
-    """A worker for each core."""
+    """A worker for each core, unless a `count` is given."""
 
-    def __init__(self, *, background: bool = False) -> None:
+    def __init__(self, *, background: bool = False, count: int = _COUNT) -> None:
         from concurrent.futures import ThreadPoolExecutor
 
-        self._background = background
-        self._threads = ThreadPoolExecutor(_COUNT, "moorage-worker")
+        self._background, self._count = background, count
+        self._threads = ThreadPoolExecutor(count, "moorage-worker")
         self._workers: dict[int, Worker] = {}
         self._closed = False
         self.are_running = False
@@ -114,11 +114,14 @@ class Workers:
     def start(self, function: Callable[[T], object], item: T) -> None:
         """Start them all without waiting. Each is given this task, to load the code that later ones need."""
         with suppress(RuntimeError):  # They have been closed.
-            for _ in range(_COUNT):
-                self._threads.submit(self._call, function, item)
+            for _ in range(self._count):
+                self.submit(function, item)
+
+    def submit(self, function: Callable[[T], R], item: T) -> "Future[R]":
+        return self._threads.submit(self._call, function, item)
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-        return in_order((self._threads.submit(self._call, function, item) for item in items), _TASKS_AHEAD)
+        return in_order((self.submit(function, item) for item in items), _TASKS_AHEAD)
 
     def _call(self, function: Callable[[T], R], item: T) -> R:
         thread = threading.get_ident()

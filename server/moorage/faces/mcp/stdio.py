@@ -37,6 +37,7 @@ _GRACE_SECONDS = 2
 def serve_stdio(session: Session, vet_root: VetFolder | None, config: ConfigFollower | None = None) -> None:
     """Returns when stdin closes."""
     gc.freeze()
+    gc.set_threshold(20_000)  # A call on a large folder makes many objects and few cycles.
     gc.enable()
     # Once glibc has freed a block this large, it keeps smaller ones for the next call, which spares their page faults.
     bytes(2 * MB)
