@@ -6,10 +6,11 @@ from botocore.client import BaseClient
 from botocore.exceptions import ClientError
 
 from moorage import Mount
-from moorage.errors import Denied, InvalidInput, Unavailable
+from moorage.errors import Conflict, Denied, InvalidInput, Unavailable
 from moorage.sources.objects.bucket import Object
 from moorage.sources.objects.s3_acls import ObjectAcls
 from moorage.sources.objects.tree import ObjectSource
+from moorage.sources.unchecked import UncheckedFile
 from tests.support.platforms import IS_WINE
 from tests.support.stores import BUCKET, open_source
 
@@ -109,6 +110,16 @@ def test_an_acl_that_may_not_be_set_stops_an_edit_but_not_an_undo(public_page, c
     call("delete", path=page)
     assert f"an attribute of {page} is not as it was" in call("undo")
     assert describe(page)[0] == b"one"
+
+
+def test_a_delete_spares_what_another_program_writes_at_the_last_moment(stores, tmp_path):
+    text, options = stores.location("s3", {"a": "one"}, tmp_path)
+    source = open_source(text, options)
+    seen = source.stat("a").version
+    stores.s3.put_object(Bucket=BUCKET, Key=f"{text.rpartition('/')[2]}/a", Body=b"two")
+    with pytest.raises(Conflict, match="changed by someone else"):
+        UncheckedFile(source, "a").remove(seen)
+    assert source.read_small("a", 9) == b"two"
 
 
 def test_no_acl_is_asked_for_in_a_bucket_that_has_them_turned_off():

@@ -200,11 +200,11 @@ class ResolvedResource(ResolvedPath):
         with self._translating_errors():
             self._file.set_attributes(mode, time_ns, metadata)
 
-    def remove(self) -> None:
+    def remove(self, checked_version: str = "") -> None:
         """Remove a file or a link."""
         self.require_writeable(exists=True)
         with self._translating_errors():
-            self._file.remove()
+            self._file.remove(checked_version)
 
     def remove_directory(self, *, recursive: bool = False) -> None:
         if not recursive:

@@ -33,6 +33,14 @@ class Transactional(ABC):
         """This thread's changes in the block are stored together at its end, or not at all if it raises."""
 
 
+class DeletesConditionally(ABC):
+    """A store in which checking a file's version and deleting it can be one step."""
+
+    @abstractmethod
+    def delete_file(self, path: str, expected_version: str) -> None:
+        """Raises `Conflict` if the file has another version."""
+
+
 class MetadataRefused(Denied):
     """These credentials may not give a file its metadata, so nothing was written."""
 

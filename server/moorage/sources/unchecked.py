@@ -13,7 +13,7 @@ from typing import BinaryIO, NamedTuple
 from moorage.paths import name_of, parent_of
 from moorage.sources.base import ABSENT, Entry, MountSource, os_error
 from moorage.sources.listing import list_as, name_row
-from moorage.sources.optional import Disk, KeepsMetadata, Linkable, StagedFile, WriteOptions
+from moorage.sources.optional import DeletesConditionally, Disk, KeepsMetadata, Linkable, StagedFile, WriteOptions
 from moorage.sources.streams import blocks_of
 
 
@@ -94,8 +94,12 @@ class UncheckedFile(NamedTuple):
             raise os_error(errno.EXDEV)
         self.source.join(self.path, other.source, other.path, expected_version)
 
-    def remove(self) -> None:
-        self.source.delete(self.path)
+    def remove(self, checked_version: str = "") -> None:
+        """Given the version that the caller has just seen, a store that is able to will remove no other."""
+        if checked_version and isinstance(self.source, DeletesConditionally):
+            self.source.delete_file(self.path, checked_version)
+        else:
+            self.source.delete(self.path)
 
     def remove_directory(self, *, recursive: bool = False) -> None:
         with suppress(FileNotFoundError):  # A folder that a store only implies goes with its last file.

@@ -173,7 +173,7 @@ class ObstoreBucket:
         with self._translated():
             self._store.copy(source, destination)
 
-    def delete(self, key: str) -> None:
+    def delete(self, key: str, expected_version: str = "") -> None:
         if not key.endswith("/"):
             with self._translated(), suppress(FileNotFoundError):
                 self._store.delete(key)

@@ -248,9 +248,17 @@ class S3Bucket:
         with self._translated():
             self._client.copy({"Bucket": self._name, "Key": source}, self._name, destination, Config=_ONE_COPY)
 
-    def delete(self, key: str) -> None:
-        with self._translated():
-            self._client.delete_object(Bucket=self._name, Key=key)
+    def delete(self, key: str, expected_version: str = "") -> None:
+        with self._translated(), self._doubting_retries():
+            condition = {"IfMatch": f'"{expected_version}"'} if expected_version else {}
+            try:
+                self._client.delete_object(Bucket=self._name, Key=key, **condition)
+            except exceptions.ClientError as error:
+                if condition and status_of(error) == 501:  # This server has no conditional delete.
+                    self._client.delete_object(Bucket=self._name, Key=key)
+                # After a lost reply, the next try finds nothing to match.
+                elif not (condition and status_of(error) in (404, 412) and self._headers(key) is None):
+                    raise
 
     def close(self) -> None:
         if client := self._connected:

@@ -34,7 +34,7 @@ from moorage.sources.base import (
     stale_version,
 )
 from moorage.sources.objects.bucket import Bucket, Metadata, Object
-from moorage.sources.optional import KeepsMetadata
+from moorage.sources.optional import DeletesConditionally, KeepsMetadata
 from moorage.sources.stores import (
     BLOCK_BYTES,
     FIRST_BYTES,
@@ -53,7 +53,7 @@ _clients: WeakValueDictionary[str, Bucket] = WeakValueDictionary()
 _clients_lock = threading.Lock()
 
 
-class ObjectSource(MountSource, KeepsMetadata):
+class ObjectSource(MountSource, KeepsMetadata, DeletesConditionally):
     capabilities = READING | CHANGING | Capability.MATERIALIZABLE
     remote = True
 
@@ -259,8 +259,16 @@ class ObjectSource(MountSource, KeepsMetadata):
             self._bucket.delete(f"{folder}/")
         if keys != [own] and (marker := self._bucket.head(own)) and not marker.size:
             self._bucket.delete(own)
+        self._keep_folder_of(path)
+
+    def _keep_folder_of(self, path: str) -> None:
         if (folder := parent_of(path)) and not self._is_prefix(folder):
             self._mark(folder)  # A folder outlasts its last file, as on a disk.
+
+    def delete_file(self, path: str, expected_version: str) -> None:
+        path = self._below_root(path)
+        self._bucket.delete(self._key(path), expected_version)
+        self._keep_folder_of(path)
 
     def delete(self, path: str, *, recursive: bool = False) -> None:
         path = self._below_root(path)
