@@ -112,7 +112,7 @@ class Covers:
         self._appeared: dict[str, tuple[int, int]] = {}
         """By path, the times between which a closed file came."""
 
-    def keep(self, pid: int, has_ended: Callable[[float], bool], cover: Callable[[list[Layer]], None]) -> None:
+    def keep(self, pid: int, has_ended: Callable[[float], bool], cover: Callable[[list[Layer]], bool]) -> None:
         """Until `has_ended`, which waits for some seconds. `pid` is that of the command's first process."""
         pauses, looked_ns = Pauses(pid), 0
         while not has_ended(_PAUSE_SECONDS):

@@ -159,7 +159,8 @@ class SandboxPlan:
         for path, (_, secret) in self.placed.items():
             if secret.hidden is not Hidden.SECRET or secret.kind == "link":
                 continue
-            inside = [f"{folder}/{name}" for folder, _, names in os.walk(path) for name in names]
+            below = os.walk(path) if secret.kind == "directory" else ()
+            inside = [f"{folder}/{name}" for folder, _, names in below for name in names]
             for real in (name for file in (path, *inside) for name in other_names_of(file, self.root_folders)):
                 if (paths := self._holder(real)) and (protection := paths.as_hard_link(real, secret)):
                     is_hidden_already = real in self.placed and self.placed[real].protection.hidden

@@ -32,9 +32,9 @@ class Backend(ABC):
     @abstractmethod
     def spawn(self, profile: Profile, command: Command) -> Process: ...
 
-    def cover(self, process: Process, profile: Profile, layers: list[Layer]) -> None:
-        """Adds hidden or read-only layers to a running sandbox, as far as the back end can."""
-        return
+    def cover(self, process: Process, profile: Profile, layers: list[Layer]) -> bool:
+        """Adds hidden or read-only layers to a running sandbox. False if any could not be added."""
+        return False
 
     def advice_if_failing(self) -> str:
         return ""

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import socket
 import stat
 import subprocess
 import sys
@@ -23,10 +24,9 @@ from moorage.state.own_files import remove
 
 _MOST_LAYERS = 900  # Each may take a descriptor, of which a process often has 1,024.
 _ISOLATION = ("--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--die-with-parent", "--new-session")
-_PYTHON = (os.path.realpath(sys.executable), "-I", "-S", "-c")
-_PREMOUNT = (*_PYTHON, Path(__file__).with_name("premount.py").read_text())
-_COVER = (*_PYTHON, Path(__file__).with_name("cover.py").read_text())
-_WORTH_PREMOUNTING = 80
+_COVER = (os.path.realpath(sys.executable), "-I", "-S", "-c", Path(__file__).with_name("cover.py").read_text())
+# bubblewrap reads the whole table of mounts for each one that it makes, so 800 cost it a second.
+_WORTH_COVERING_LATER = 80
 _ALL_FILES = ("--ro-bind", "/", "/", "--chdir", "/")
 APPARMOR_LIMIT = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 _APPARMOR_ADVICE = (
@@ -48,6 +48,8 @@ done
 shift
 exec "$@"
 """
+# Says on a socket that the sandbox is made, and goes on only if it is answered.
+_AWAIT_COVERS = 'gate=$1; shift; echo >&"$gate" && read -r -u "$gate" || exit; exec {gate}<&-; exec "$@"'
 
 
 class Bubblewrap(Backend):
@@ -74,14 +76,48 @@ class Bubblewrap(Backend):
         return b"--bind-fd" in usage.stdout
 
     def spawn(self, profile: Profile, command: Command) -> Process:
+        hidden = _hidden_in_real_folders(profile.layers)
+        if len(hidden) < _WORTH_COVERING_LATER or not self._can_cover:
+            return self._spawn(profile, command)
+        return self._spawn_and_cover(profile, command, [one for one in hidden if stat.S_ISREG(_mode(one.path))])
+
+    def _spawn_and_cover(self, profile: Profile, command: Command, later: list[Layer]) -> Process:
+        """Those layers are added once bubblewrap has made the rest, and before the command starts."""
+        paths = {layer.path for layer in later}
+        rest = profile._replace(layers=[layer for layer in profile.layers if layer.path not in paths])
+        ours, theirs = socket.socketpair()
+        with ours:
+            with theirs:
+                gate = [self.bash, "-p", "-c", _AWAIT_COVERS, "bash", str(theirs.fileno())]
+                command = command._replace(descriptors=[*command.descriptors, theirs.fileno()])
+                process = self._spawn(rest, command, gate)
+            if ours.recv(1):  # Otherwise bubblewrap has failed, and its output says why.
+                if not self.cover(process, profile, later):
+                    with process.popen:
+                        process.kill()
+                    raise Unavailable("A hidden file was moved while the sandbox was made. Try again.")
+                ours.sendall(b"\n")
+        return process
+
+    @cached_property
+    def _can_cover(self) -> bool:
+        """It takes Linux 5.2, and AppArmor may let bubblewrap alone use namespaces."""
+        profile = Profile("/", {}, [Layer("", Access.READ, system=True)])
+        try:
+            later = [Layer(os.path.realpath(self._program), Access.HIDDEN, stand_in=self.bash)]
+            return self._spawn_and_cover(profile, Command(script="echo yes"), later).output(20) == b"yes\n"
+        except (OSError, Unavailable, subprocess.SubprocessError):
+            return False
+
+    def _spawn(self, profile: Profile, command: Command, gate: Sequence[str] = ()) -> Process:
         opened: list[int] = []
         work = _work_folders(profile.layers)
         try:
-            premounting, profile = self._premounting(profile, opened)
             binds = _Binds(opened, self._has_bind_fd)
-            wrapper = [*premounting, self._program, *_arguments(profile, binds, work)]
+            wrapper = [self._program, *_arguments(profile, binds, work)]
             if binds.to_check:
                 wrapper += [self.bash, "-p", "-c", _CHECK_BINDS, "bash", *binds.to_check, "--"]
+            wrapper += gate
             inherited = [*command.descriptors, *opened]
             if isinstance(profile.network, Loopback):
                 wrapper = profile.network.entering + wrapper
@@ -97,19 +133,19 @@ class Bubblewrap(Backend):
             for descriptor in opened:
                 os.close(descriptor)
 
-    def cover(self, process: Process, profile: Profile, layers: list[Layer]) -> None:
-        pairs = []
-        with suppress(OSError, subprocess.SubprocessError):
-            for layer in layers:
-                if layer.access is Access.HIDDEN:
-                    cover = layer.stand_in or ("" if os.path.isdir(layer.path) else profile.blank)
-                else:
-                    cover = layer.stand_in or layer.path
-                pairs += [cover, layer.path]
-            pid = process.popen.pid
-            for first_inside in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()[:1]:
-                argv = [*_COVER, first_inside, *pairs]
-                subprocess.run(argv, input=b"", capture_output=True, env={}, cwd="/", timeout=20)
+    def cover(self, process: Process, profile: Profile, layers: list[Layer]) -> bool:
+        pairs, pid = [], process.popen.pid
+        for layer in layers:
+            if layer.stand_in or layer.access is not Access.HIDDEN:
+                pairs += [layer.stand_in or layer.path, layer.path]
+            else:
+                pairs += ["" if os.path.isdir(layer.path) else profile.blank, layer.path]
+        try:
+            (first_inside,) = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+            argv = [*_COVER, first_inside, *pairs]
+            return subprocess.run(argv, input=b"", capture_output=True, env={}, cwd="/", timeout=20).returncode == 0
+        except (OSError, ValueError, subprocess.SubprocessError):
+            return False
 
     def can_overlay(self, layer: Layer) -> bool:
         """It takes bubblewrap 0.11, Linux 5.11 and a file system that suits.
@@ -126,30 +162,6 @@ class Bubblewrap(Backend):
         finally:
             for work in both:
                 _remove_all(work)
-
-    def _premounting(self, profile: Profile, descriptors: list[int]) -> tuple[list[str], Profile]:
-        """The words that mount many hidden files more quickly than bubblewrap would, and what is left for it to do."""
-        hidden = _hidden_in_real_folders(profile.layers)
-        if len(hidden) < _WORTH_PREMOUNTING or not self._can_premount:
-            return [], profile
-        pairs = [(layer.stand_in or profile.blank, layer.path) for layer in hidden if stat.S_ISREG(_mode(layer.path))]
-        descriptors.append(_listing(pairs))
-        mounted = {path for _, path in pairs}
-        rest = [layer for layer in profile.layers if layer.path not in mounted]
-        return [*_PREMOUNT, str(descriptors[-1])], profile._replace(layers=rest)
-
-    @cached_property
-    def _can_premount(self) -> bool:
-        """AppArmor may let bubblewrap alone make namespaces."""
-        listing = _listing([(self.bash, self.bash)])
-        try:
-            trial = [*_PREMOUNT, str(listing), self._program, *_ISOLATION, *_ALL_FILES, self.bash, "--norc", "-c", ":"]
-            subprocess.run(trial, input=b"", capture_output=True, env={}, pass_fds=[listing], check=True, timeout=20)
-        except (OSError, subprocess.SubprocessError):
-            return False
-        finally:
-            os.close(listing)
-        return True
 
     def open_loopback(self) -> Loopback | None:
         if not self._nsenter:
@@ -193,7 +205,7 @@ def _overlay(layer: Layer, work: dict[str, str], destination: str) -> list[str]:
 
 
 def _hidden_in_real_folders(layers: Sequence[Layer]) -> list[Layer]:
-    """The hidden layers that lie directly in a folder which is bound from where it is, with the mounts in it."""
+    """The hidden layers that lie directly in a folder which is bound from where it is."""
     found, above = [], list[Layer]()
     for layer in layers:
         while above and within(above[-1].path, layer.path) is None:
@@ -204,14 +216,6 @@ def _hidden_in_real_folders(layers: Sequence[Layer]) -> list[Layer]:
             found.append(layer)
         above.append(layer)
     return found
-
-
-def _listing(pairs: list[tuple[str, str]]) -> int:
-    """A descriptor from which `premount` reads them."""
-    with tempfile.TemporaryFile() as file:
-        file.write(os.fsencode("".join(f"{stand_in}\0{path}\0" for stand_in, path in pairs)))
-        file.seek(0)
-        return os.dup(file.fileno())
 
 
 def _arguments(profile: Profile, binds: "_Binds", work: dict[str, str]) -> list[str]:

@@ -8,7 +8,6 @@ import ctypes
 import fcntl
 import os
 import sys
-from contextlib import suppress
 
 _NEW_USER, _NEW_MOUNTS = 0x10000000, 0x20000
 _BIND, _REMOUNT, _READ_ONLY_NO_SUID_NO_DEVICES, _NO_EXEC = 4096, 32, 1 | 2 | 4, 8
@@ -36,20 +35,24 @@ def main() -> None:
     _checked(libc.setns(fcntl.ioctl(sandbox, _GET_OWNING_USER_NAMESPACE), _NEW_USER))
     # Other covers can't be seen from within the sandbox, so each is taken along from a copy of the machine's mounts.
     _checked(libc.unshare(_NEW_MOUNTS))
-    pairs, taken = list(zip(words[::2], words[1::2], strict=True)), {}
-    for cover, path in pairs:
-        if cover not in (b"", path):
-            _make_read_only(libc, cover)
-            taken[path] = _checked(libc.syscall(_OPEN_TREE, _CURRENT_FOLDER, cover, _CLONE))
+    pairs = list(zip(words[::2], words[1::2], strict=True))
+    from_outside = {path: cover for cover, path in pairs if cover not in (b"", path)}
+    for cover in set(from_outside.values()):
+        _make_read_only(libc, cover)
+    taken = {path: libc.syscall(_OPEN_TREE, _CURRENT_FOLDER, cover, _CLONE) for path, cover in from_outside.items()}
     _checked(libc.setns(sandbox, _NEW_MOUNTS))
+    status = 0
     for cover, path in pairs:
-        with suppress(OSError):  # It has gone again.
+        try:
             if path in taken:
-                libc.syscall(_MOVE_MOUNT, taken[path], b"", _CURRENT_FOLDER, path, _FROM_DESCRIPTOR)
+                _checked(libc.syscall(_MOVE_MOUNT, taken[path], b"", _CURRENT_FOLDER, path, _FROM_DESCRIPTOR))
             elif cover:
                 _make_read_only(libc, path)
             else:
-                libc.mount(b"tmpfs", path, b"tmpfs", _READ_ONLY_NO_SUID_NO_DEVICES, b"mode=0")
+                _checked(libc.mount(b"tmpfs", path, b"tmpfs", _READ_ONLY_NO_SUID_NO_DEVICES, b"mode=0"))
+        except OSError:  # The others are still worth covering.
+            status = 1
+    sys.exit(status)
 
 
 if __name__ == "__main__":
