@@ -205,3 +205,27 @@ def test_what_is_printed_over_a_painted_out_word_is_whole_and_in_its_place(page,
     text, cover = drawn(50, 700, "Total 987 due") if is_one_run else in_parts, "q 1 g 78 696 24 15 re f Q\n"
     lines = page(text + cover + drawn(80, 700, correction) + drawn(50, 685, "Thank you"))
     assert lines == [f"Total [hidden: 987] {correction} due", "Thank you"]
+
+
+PICTURE = "q 24 0 0 15 78 696 cm BI /W 1 /H 1 {} /F /AHx ID {}> EI Q\n"
+
+
+@pytest.mark.parametrize(
+    ("cover", "is_hidden"),
+    [
+        (PICTURE.format("/BPC 8 /CS /G", "80"), True),
+        (PICTURE.format("/IM true", "FF"), False),
+        ("q 1 0 0 rg 78 696 24 15 re f Q", True),
+        ("q 0 0 1 rg 78 696 m 102 696 l 103 700 103 707 102 711 c 78 711 l f Q", True),
+        ("q 0 0 1 rg 78 696 m 102 696 l 78 711 l f Q", False),
+    ],
+)
+@pytest.mark.parametrize("turn", ["", "/Rotate 90"])
+def test_a_word_under_a_picture_or_a_shape_is_hidden_if_none_of_it_shows(page, cover, is_hidden, turn):
+    assert ("[hidden: 987]" in page(drawn(50, 700, "Total 987 due") + cover, turn)[0]) is is_hidden
+
+
+@pytest.mark.parametrize(("second", "read"), [("937", "987 937"), ("9870", "987 9870"), ("987", "987")])
+def test_two_strings_on_one_spot_keep_their_letters(page, second, read):
+    drawing = drawn(50, 700, "Total") + drawn(80, 700, "987") + drawn(80.2, 700, second) + drawn(50, 685, "Thanks")
+    assert page(drawing) == [f"Total {read}", "Thanks"]

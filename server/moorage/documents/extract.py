@@ -19,7 +19,7 @@ from moorage.state.cache import Cache, CacheEntry
 from moorage.state.keys import key_of
 from moorage.state.own_files import store
 
-FORMAT = 9
+FORMAT = 10
 """Raised whenever the text of some document changes, so that what was cached before is not used."""
 WHOLE = Extent()
 _READERS = {

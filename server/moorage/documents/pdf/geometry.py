@@ -16,9 +16,10 @@ class Box(NamedTuple):
         return self.left <= x <= self.right and self.bottom <= y <= self.top
 
     def overlaps(self, other: "Box") -> bool:
-        return (
-            self.left < other.right and other.left < self.right and self.bottom < other.top and other.bottom < self.top
-        )
+        return self.left < other.right and other.left < self.right and self.is_level(other)
+
+    def is_level(self, other: "Box") -> bool:
+        return self.bottom < other.top and other.bottom < self.top
 
     @property
     def area(self) -> float:

@@ -1,7 +1,10 @@
 """What a page holds besides words: pictures, straight lines and drawings."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
+from contextlib import contextmanager
 from ctypes import c_float, c_int, c_uint, c_void_p, cast
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -12,8 +15,9 @@ _THICKEST_RULE = 3.0
 _MOST_PATHS, _MOST_SEGMENTS = 20_000, 2_000  # More are a drawing, not the lines of a table.
 _SMALLEST_PICTURE = 6.0
 _DEEPEST = 12
-_WHITE, _BLACK = (255, 255, 255), (0, 0, 0)
-_MOST_COVERS = 50
+_WHITE = (255, 255, 255)
+_MOST_COVERS = 500
+_TALLEST_TEXT = 40.0
 
 
 class _Matrix(NamedTuple):
@@ -32,13 +36,16 @@ class _Matrix(NamedTuple):
         return _Matrix(*turn.point(self.a, self.b), *turn.point(self.c, self.d), *outer.point(self.e, self.f))
 
 
+_UNCHANGED = _Matrix()
+
+
 class PagePicture(NamedTuple):
     box: Box
     description: str
 
 
 class _Cover(NamedTuple):
-    """A white or black rectangle, such as is painted over a word to blot it out."""
+    """A picture or a filled shape, such as is painted over a word to blot it out."""
 
     box: Box
     texts_before: int
@@ -46,9 +53,11 @@ class _Cover(NamedTuple):
 
 class CoveredText(NamedTuple):
     covers: dict[int, list[Box]]
-    """By the address of a text object, the rectangles that are painted over it."""
+    """By the address of a text object, the boxes of what is painted over it."""
+    texts: list[Any]
+    """Those text objects."""
     overprints: list[Any]
-    """The text objects that are drawn on such a rectangle, in the place of the text that it covers."""
+    """The text objects that are drawn on such a cover, in the place of the text that it covers."""
 
 
 def address_of(item: Any) -> int:
@@ -73,32 +82,67 @@ class Graphics:
         self._paths_left = _MOST_PATHS
         self._descriptions = _descriptions(page)
         for number in range(api.FPDFPage_CountObjects(page)):
-            self._add(api.FPDFPage_GetObject(page, number), _Matrix(), 0, "")
+            self._add(api.FPDFPage_GetObject(page, number), _UNCHANGED, 0, "")
 
     def covered_text(self) -> CoveredText:
-        covers = self._covers[-_MOST_COVERS:]
-        found = CoveredText({}, [])
-        covered_boxes: dict[_Cover, list[Box]] = {cover: [] for cover in covers}
-        for number, (item, outer) in enumerate(self._texts):
-            # A rectangle with no text under it is only a background.
-            if not (covers := [cover for cover in covers if number < cover.texts_before or covered_boxes[cover]]):
-                break
-            box = self._box(item, outer)
-            touching = [cover for cover in covers if cover.box.overlaps(box)]
-            beneath = (old for cover in touching if number >= cover.texts_before for old in covered_boxes[cover])
-            if any(old.overlaps(box) for old in beneath):
-                found.overprints.append(item)
-            for cover in touching:
-                if number < cover.texts_before:
-                    found.covers.setdefault(address_of(item), []).append(cover.box)
-                    covered_boxes[cover].append(box)
+        """What may be covered. Whether it is depends on more than its box."""
+        found, boxes = CoveredText({}, [], []), self._text_boxes
+        by_height = sorted(range(len(boxes)), key=lambda number: boxes[number].bottom) if self._covers else []
+        bottoms = [boxes[number].bottom for number in by_height]
+        covered, overprints = set[int](), set[int]()
+        for cover, texts_before in self._covers[-_MOST_COVERS:]:
+            near = by_height[bisect_left(bottoms, cover.bottom - _TALLEST_TEXT) : bisect_left(bottoms, cover.top)]
+            touching = [number for number in near if cover.overlaps(boxes[number])]
+            beneath = [number for number in touching if number < texts_before]
+            covered.update(beneath)
+            for number in beneath:
+                found.covers.setdefault(address_of(self._texts[number][0]), []).append(cover)
+            later = (number for number in touching if number >= texts_before)
+            overprints.update(number for number in later if any(boxes[old].is_level(boxes[number]) for old in beneath))
+        found.texts.extend(self._texts[number][0] for number in covered)
+        found.overprints.extend(self._texts[number][0] for number in overprints)
         return found
 
-    def select_text(self, items: list[Any], *, only_these: bool) -> None:
-        """From now on, PDFium finds only these text objects on the page, or else only the others."""
+    def stacked_text(self) -> list[Any]:
+        """The text objects that are drawn on one in the same font, with no other line drawn in between."""
+        lines: list[list[tuple[Box, int]]] = []
+        for number, box in enumerate(self._text_boxes):
+            if lines and box.is_level(lines[-1][-1][0]):
+                lines[-1].append((box, number))
+            else:
+                lines.append([(box, number)])
+        found = set()
+        for line in (sorted(line) for line in lines if len(line) > 1):
+            for (one, first), (other, second) in pairwise(line):
+                narrowest = min(one.right - one.left, other.right - other.left, one.top - one.bottom)
+                if one.right - other.left > narrowest / 2 > 0 and self._font(first) == self._font(second):
+                    found.add(max(first, second))
+        return [self._texts[number][0] for number in sorted(found)]
+
+    def text_other_than(self, items: list[Any]) -> list[Any]:
         addresses = set(map(address_of, items))
-        for item, _ in self._texts:
-            self._api.FPDFPageObj_SetIsActive(item, (address_of(item) in addresses) == only_these)
+        return [item for item, _ in self._texts if address_of(item) not in addresses]
+
+    @contextmanager
+    def only_text(self, items: list[Any]) -> Iterator[None]:
+        """Meanwhile, PDFium finds and draws no other text object of the page."""
+        others = self.text_other_than(items)
+        for item in others:
+            self._api.FPDFPageObj_SetIsActive(item, False)
+        yield
+        for item in others:
+            self._api.FPDFPageObj_SetIsActive(item, True)
+
+    @cached_property
+    def _text_boxes(self) -> list[Box]:
+        return [self._box(item, outer) for item, outer in self._texts]
+
+    def _font(self, number: int) -> int:
+        return address_of(self._api.FPDFTextObj_GetFont(self._texts[number][0]))
+
+    def _add_cover(self, item: Any, box: Box) -> None:
+        if self._texts and not self._api.FPDFPageObj_HasTransparency(item):
+            self._covers.append(_Cover(box, len(self._texts)))
 
     def _add(self, item: Any, outer: _Matrix, depth: int, description: str) -> None:
         api = self._api
@@ -118,13 +162,14 @@ class Graphics:
             box = self._box(item, outer)
             if min(box.right - box.left, box.top - box.bottom) >= _SMALLEST_PICTURE:
                 self.pictures.append(PagePicture(box, description))
+                self._add_cover(item, box)
             else:
                 self.shapes.append(box)
         elif kind == api.FPDF_PAGEOBJ_PATH and self._paths_left:
             self._paths_left -= 1
             if description and all(description != picture.description for picture in self.pictures):
                 self.pictures.append(PagePicture(self._box(item, outer), description))
-            self._add_path(item, outer, is_on_page_itself=not depth)
+            self._add_path(item, outer)
 
     def _matrix(self, item: Any) -> _Matrix:
         self._api.FPDFPageObj_GetMatrix(item, found := self._api.FS_MATRIX())
@@ -133,16 +178,19 @@ class Graphics:
     def _box(self, item: Any, outer: _Matrix) -> Box:
         left, bottom, right, top = c_float(), c_float(), c_float(), c_float()
         self._api.FPDFPageObj_GetBounds(item, left, bottom, right, top)
+        if outer is _UNCHANGED:
+            return Box(left.value, bottom.value, right.value, top.value)
         return box_round([outer.point(left.value, bottom.value), outer.point(right.value, top.value)])
 
-    def _add_path(self, path: Any, outer: _Matrix, *, is_on_page_itself: bool) -> None:
-        """Otherwise it is in a group, which may be clipped or transparent as a whole."""
+    def _add_path(self, path: Any, outer: _Matrix) -> None:
         fill, stroke = c_int(), c_int()
         self._api.FPDFPath_GetDrawMode(path, fill, stroke)
         outlines = self._straight_outlines(path, outer)
         if outlines is None:
             self.shapes.append(self._box(path, outer))
             self.ink.append(self.shapes[-1])
+            if fill.value:
+                self._add_cover(path, self.shapes[-1])
             return
         for points in outlines:
             box = box_round(points)
@@ -151,15 +199,8 @@ class Graphics:
                 self._add_rule(box)
                 continue
             colour = self._fill_colour(path) if fill.value else _WHITE
-            is_rectangle = len(outlines) == 1 and len(points) in (4, 5)
-            if (
-                is_on_page_itself
-                and is_rectangle
-                and fill.value
-                and colour in (_WHITE, _BLACK)
-                and self._is_solid(path)
-            ):
-                self._covers.append(_Cover(box, len(self._texts)))
+            if fill.value:
+                self._add_cover(path, box)
             is_dark, is_light = max(colour) < 80, min(colour) >= 225
             if (
                 stroke.value
@@ -175,10 +216,6 @@ class Graphics:
                 self.ink.append(box)
             if not is_light:
                 self.shapes.append(box)
-
-    def _is_solid(self, path: Any) -> bool:
-        is_clipped = self._api.FPDFClipPath_CountPaths(self._api.FPDFPageObj_GetClipPath(path)) > 0
-        return not is_clipped and not self._api.FPDFPageObj_HasTransparency(path)
 
     def _fill_colour(self, path: Any) -> tuple[int, int, int]:
         red, green, blue = c_uint(), c_uint(), c_uint()

@@ -33,12 +33,21 @@ def _crossed(words: list[Word], across: list[Rule]) -> Iterator[tuple[Rule, list
 
 
 def with_overprints(words: list[Word], overprints: list[Word]) -> list[Word]:
-    """Both in one order of reading: what is printed over hidden words follows those, and anything else comes last."""
-    hidden = [index for index, word in enumerate(words) if word.look.hidden]
+    """Both in one order of reading: what is printed over words follows those, and anything else comes last.
+
+    A word that is printed again on itself is only bold.
+    """
+    by_height = sorted(range(len(words)), key=lambda index: words[index].baseline)
+    heights = [words[index].baseline for index in by_height]
     following: dict[int, list[Word]] = defaultdict(list)
     for new in overprints:
-        starts = (index for index in reversed(hidden) if _is_level(words[index], new) and words[index].left < new.right)
-        index = next(starts, len(words) - 1)
+        low, high = new.baseline - new.size / 2, new.baseline + new.size / 2
+        level = by_height[bisect_right(heights, low) : bisect_left(heights, high)]
+        before = [index for index in level if words[index].left < new.right]
+        beneath = [index for index in before if new.left < words[index].right]
+        if any(new.text in words[index].text and not words[index].look.hidden for index in beneath):
+            continue
+        index = max([index for index in before if words[index].look.hidden] or beneath, default=len(words) - 1)
         while index + 1 < len(words) and words[index + 1].look.hidden and _is_level(words[index + 1], new):
             index += 1
         following[index].append(new)

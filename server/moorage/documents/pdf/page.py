@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, nullcontext
 from typing import Any, NamedTuple
 
 from moorage.documents.common.marks import marker
@@ -15,6 +15,7 @@ from moorage.documents.pdf.overlay import add_marker, annotate, strike_words, wi
 from moorage.documents.pdf.phrases import phrases_of, rows_of
 from moorage.documents.pdf.ruled import take_tables
 from moorage.documents.pdf.unruled import region_lines
+from moorage.documents.pdf.visibility import Visibility
 from moorage.documents.pdf.words import WordReader, upright
 
 _MOST_PICTURE_MARKERS = 12
@@ -34,7 +35,7 @@ def page_text(document: Any, page: Any) -> PageText:
     graphics, whole = Graphics(page.raw), Box(*page.get_bbox())
     is_scan = sum(picture.box.area for picture in graphics.pictures) > whole.area / 2
     directions = _words_by_direction(page, graphics, whole, is_scan=is_scan)
-    letters = {degrees: sum([len(word.text) for word in words]) for degrees, words in directions.items()}
+    letters = _letters(directions)
     degrees = max(letters, key=letters.__getitem__, default=0)
     words, rules = directions.pop(degrees, []), _turned_rules(graphics.rules, degrees)
     shapes = [_turned(box, degrees) for box in graphics.shapes]
@@ -64,24 +65,38 @@ def page_text(document: Any, page: Any) -> PageText:
 def _words_by_direction(page: Any, graphics: Graphics, whole: Box, *, is_scan: bool) -> dict[int, list[Word]]:
     visible = Box(whole.left - 5, whole.bottom - 5, whole.right + 5, whole.top + 5)
     # The invisible text over a scan is what was recognised in it.
-    invisible, covered = (set(), CoveredText({}, [])) if is_scan else (graphics.invisible_text, graphics.covered_text())
+    invisible, covered = (
+        (set(), CoveredText({}, [], [])) if is_scan else (graphics.invisible_text, graphics.covered_text())
+    )
+    visibility = Visibility(page, graphics, covered.texts)
 
-    def read() -> dict[int, list[Word]]:
-        with closing(page.get_textpage()) as text_page:
+    def read(texts: list[Any] | None = None) -> dict[int, list[Word]]:
+        with nullcontext() if texts is None else graphics.only_text(texts):
+            text_page = page.get_textpage()
+        with closing(text_page):
             reader = WordReader(text_page.raw, visible, invisible)
             directions = reader.by_direction()
-            reader.hide_covered(directions.get(0, []), covered.covers)
+            reader.hide_covered(directions.get(0, []), covered.covers, visibility.shows_text_in)
         return directions
 
-    if not covered.overprints:
-        return read()
-    # PDFium drops a letter that is drawn on the same letter, as a way to make it bold. So the two are read apart.
-    graphics.select_text(covered.overprints, only_these=False)
+    def read_apart(later: list[Any]) -> dict[int, list[Word]]:
+        """PDFium drops a letter that is drawn on the same letter, taking that for a way to make it bold."""
+        directions = read(graphics.text_other_than(later))
+        for degrees, overprints in read(later).items():
+            directions[degrees] = with_overprints(directions.get(degrees, []), overprints)
+        return directions
+
     directions = read()
-    graphics.select_text(covered.overprints, only_these=True)
-    for degrees, overprints in read().items():
-        directions[degrees] = with_overprints(directions.get(degrees, []), overprints)
+    if later := covered.overprints + graphics.stacked_text():
+        apart = read_apart(later)
+        has_corrections = covered.overprints and any(word.look.hidden for word in apart.get(0, []))
+        if has_corrections or sum(_letters(apart).values()) > sum(_letters(directions).values()):
+            return apart
     return directions
+
+
+def _letters(directions: dict[int, list[Word]]) -> dict[int, int]:
+    return {degrees: sum([len(word.text) for word in words]) for degrees, words in directions.items()}
 
 
 def _lines(words: list[Word], rules: PageRules) -> Iterator[str]:

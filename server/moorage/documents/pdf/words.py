@@ -2,8 +2,9 @@
 
 import math
 import re
-from collections.abc import Collection, Iterator, Mapping
-from ctypes import byref, c_double, cast, create_string_buffer
+from collections.abc import Callable, Collection, Iterator, Mapping
+from ctypes import PYFUNCTYPE, addressof, byref, c_double, c_int, c_void_p, cast, create_string_buffer
+from functools import cache
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -32,6 +33,12 @@ _TINY = 2.0
 _HIDDEN = Look(hidden=True)
 
 
+@cache
+def _loose_box() -> Callable[[int, int, int], int]:
+    """`FPDFText_GetLooseCharBox`, which is called twice for each word. With plain addresses it takes less time."""
+    return PYFUNCTYPE(c_int, c_void_p, c_int, c_void_p)(address_of(pdfium().FPDFText_GetLooseCharBox))
+
+
 class _Setting(NamedTuple):
     """What the letters of one run have in common."""
 
@@ -45,7 +52,7 @@ class WordReader:
     def __init__(self, text_page: Any, visible: Box, invisible_objects: Collection[int]) -> None:
         """`invisible_objects`: the addresses of text objects that draw nothing."""
         self._page, self._visible, self._invisible = text_page, visible, invisible_objects
-        self._api = pdfium()
+        self._api, self._page_address = pdfium(), address_of(text_page)
         self._x, self._y = c_double(), c_double()
         self._box, self._matrix = self._api.FS_RECTF(), self._api.FS_MATRIX()
         self._box_pointer = byref(self._box)
@@ -68,15 +75,17 @@ class WordReader:
                     found.setdefault(setting.degrees, []).append(placed)
         return found
 
-    def hide_covered(self, words: list[Word], covers: Mapping[int, list[Box]]) -> None:
+    def hide_covered(
+        self, words: list[Word], covers: Mapping[int, list[Box]], shows_text_in: Callable[[Box], bool]
+    ) -> None:
         """`words` are upright. `covers`: what is painted over each text object, by its address."""
         for word in words if covers else ():
             address = address_of(self._api.FPDFText_GetTextObject(self._page, word.order))
             height, margin = word.middle[1], min(0.2 * word.size, (word.right - word.left) / 2)
-            if any(
-                box.holds(word.left + margin, height) and box.holds(word.right - margin, height)
-                for box in covers.get(address, ())
-            ):
+            middle = Box(word.left + margin, height - 0.2 * word.size, word.right - margin, height + 0.2 * word.size)
+            boxes = covers.get(address, ())
+            is_within = any(box.holds(middle.left, height) and box.holds(middle.right, height) for box in boxes)
+            if is_within and not shows_text_in(middle):
                 word.look = _HIDDEN
 
     def _text(self) -> str:
@@ -117,7 +126,7 @@ class WordReader:
         return _Setting(degrees, round(baseline, 1), size or 1, _HIDDEN if is_hidden else PLAIN)
 
     def _words(self, found: list[re.Match[str]], setting: _Setting) -> list[Word]:
-        ask, page, box, pointer = self._api.FPDFText_GetLooseCharBox, self._page, self._box, self._box_pointer
+        ask, page, box, pointer = _loose_box(), self._page_address, self._box, addressof(self._box)
         degrees, baseline, size, look = setting
         words = []
         for match in found:
