@@ -38,7 +38,12 @@ def test_git_prints_no_version_of_a_secret(session, repository):
     git(make_tree(repository, {".env": "PASSWORD=stashed-word\n"}), "stash")
     git(make_tree(repository, {".env": "PASSWORD=staged-word\n"}), "add", ".env")
     for command in (
-        *("git log -p --all --color=always", "git diff --cached --word-diff", "git grep -n PASS HEAD~", "cat .env"),
+        *(
+            "git log -p --all --color=always",
+            "git diff --cached --word-diff",
+            "git grep --color=always PASS HEAD~",
+            "cat .env",
+        ),
         *("git stash show -p", "git blame HEAD -- .env", "git archive HEAD~ | tar -xO"),
     ):
         output = run(session, command)
@@ -46,6 +51,12 @@ def test_git_prints_no_version_of_a_secret(session, repository):
     shown, note = run(session, "cat a.txt; git show HEAD:.env").split("\nnote: ")
     assert shown == f"postgres\n{TEMPLATE}PASSWORD=[secret:PASSWORD]\nDB_USER=[secret:DB_USER]\nDEBUG=true"
     assert "may not read" in note
+
+
+def test_a_diff_shows_no_long_line_in_the_header_of_a_hunk(session, repository):
+    for last in "ab":
+        commit(repository, {".env": f"KEY={TOKEN * 3}\n" + "#\n" * 5 + last})
+    assert "@@ KEY=[secret:KEY]\n" in run(session, "git show")
 
 
 def test_programs_get_the_real_text_but_no_tool_shows_it(session, repository):

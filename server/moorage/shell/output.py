@@ -116,9 +116,9 @@ class Output:
             self.arrived.clear()
             is_whole = self._unread == len(self._head) + len(self._tail)
             if is_whole:
-                head = tail = clean(bytes(self._head) + self._tail).removesuffix("\n")
+                head = tail = self._cleaned(bytes(self._head) + self._tail)
             else:
-                head, tail = (clean(bytes(part)).removesuffix("\n") for part in (self._head, self._tail))
+                head, tail = (self._cleaned(bytes(part)) for part in (self._head, self._tail))
             explained = [note for explainer in (*self.explainers, explain) for note in explainer(tail)]
             ending = [f"note: {note}" for note in (*notes, *explained)]
             most = self._limits.output_chars
@@ -141,6 +141,13 @@ class Output:
     def close(self) -> None:
         if self._file:
             self._file.close()
+
+    def _cleaned(self, data: bytes) -> str:
+        text = clean(data).removesuffix("\n")
+        if b"\x1b" in data:  # A colour code in the middle of a secret has kept it from being found.
+            for redactor in self.redactors:
+                text = redactor.in_whole(text.encode()).decode(errors="replace")
+        return text
 
     def _open(self) -> None:
         folder = private_folder(self._runtime.shell_output)

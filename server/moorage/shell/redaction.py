@@ -19,3 +19,7 @@ class Redactor:
         shown, self._held = self._replacements().replace(text, is_whole=is_last)
         self.has_replaced = self.has_replaced or not text.startswith(shown)
         return shown
+
+    def in_whole(self, data: bytes) -> bytes:
+        shown, _ = self._replacements().replace(data)
+        return shown

@@ -49,7 +49,7 @@ def texts_to_hide(file: ClosedFile) -> Iterator[tuple[bytes, bytes]]:
             shown = b"[secret:%b]" % variable["name"]
             whole_line = line[: variable.start("value")] + shown
         if variable and len(line) <= _LONGEST_PIECE:
-            yield line, whole_line
+            yield from ((text, whole_line) for text in (line, _as_in_hunk_header(line)))
         else:
             yield from ((piece, shown) for piece in _pieces(line))
         words = _LONG_WORD.findall(line, variable.start("value") if variable else 0)
@@ -61,3 +61,9 @@ def _pieces(line: bytes) -> Iterator[bytes]:
     if len(line) >= _SHORTEST_LINE and _HAS_WORDS.match(line):
         count = -(-len(line) // _LONGEST_PIECE)
         yield from (line[len(line) * at // count : len(line) * (at + 1) // count] for at in range(count))
+        yield _as_in_hunk_header(line)
+
+
+def _as_in_hunk_header(line: bytes) -> bytes:
+    """A diff repeats the start of an earlier line after each `@@`."""
+    return line[:80].rstrip()
