@@ -19,7 +19,6 @@ from moorage.sandbox.protected_paths import Hidden
 from moorage.sandbox.stored.texts import MOST_BYTES, ClosedFile, texts_to_hide
 from moorage.text.replacements import NO_REPLACEMENTS, Replacements
 
-_PAUSE_SECONDS = 0.05
 _PAUSE_PER_WALK = 10
 _MOST_FILES_IN_FOLDER = 1000
 
@@ -109,26 +108,28 @@ class Covers:
             if layer.access is not Access.WRITE and layer.path in plan.placed:
                 self._note(layer)
         self._known = set(plan.closed_paths())
+        self._pauses: Pauses | None = None
+        self._looked_ns = 0
         self._appeared: dict[str, tuple[int, int]] = {}
         """By path, the times between which a closed file came."""
 
-    def keep(self, pid: int, has_ended: Callable[[float], bool], cover: Callable[[list[Layer]], bool]) -> None:
-        """Until `has_ended`, which waits for some seconds. `pid` is that of the command's first process."""
-        pauses, looked_ns = Pauses(pid), 0
-        while not has_ended(_PAUSE_SECONDS):
-            pauses.look()
-            before_ns, looked_ns = looked_ns, self._live.checked_ns
-            due: list[Layer] = []
-            if (plan := self._live.now()) is not self._plan:
-                self._plan, closed = plan, set(plan.closed_paths())
-                self._appeared |= dict.fromkeys(closed - self._known - set(self._covered), (before_ns, time.time_ns()))
-                self._known = closed
-                due += self._uncovered()
-            due += self._came_in(pauses.so_far()) if self._appeared else []
-            if due:
-                cover(sorted(due, key=lambda layer: layer.path))
-                for layer in due:
-                    self._note(layer)
+    def due(self, pid: int) -> list[Layer]:
+        """The layers to add now, outermost first. Call this often. `pid` is that of the command's first process."""
+        self._pauses = self._pauses or Pauses(pid)
+        self._pauses.look()
+        # The plan may have been made anew in between, for the command's output.
+        before_ns, self._looked_ns = self._looked_ns, self._live.checked_ns
+        due: list[Layer] = []
+        if (plan := self._live.now()) is not self._plan:
+            self._plan, closed = plan, set(plan.closed_paths())
+            self._appeared |= dict.fromkeys(closed - self._known - set(self._covered), (before_ns, time.time_ns()))
+            self._known = closed
+            due += self._uncovered()
+        if self._appeared:
+            due += self._came_in(self._pauses.so_far())
+        for layer in due:
+            self._note(layer)
+        return sorted(due, key=lambda layer: layer.path)
 
     def _note(self, layer: Layer) -> None:
         self._covered[layer.path] = _Covered(layer, _mark(layer.path), identity_at(parent_of(layer.path)))

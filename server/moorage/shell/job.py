@@ -32,7 +32,8 @@ class Job:
         self.ended = threading.Event()
         self.on_background: list[Callable[[], None]] = []
         """Called if a command that began in the foreground goes on as a job, and before its hooks are left."""
-        self.on_start: list[Callable[[Process], None]] = []
+        self.on_tick: list[Callable[[Process], None]] = []
+        """Called about twenty times a second while the command runs."""
         self.was_stopped = False
         self.timed_out = False
         self._pauses: Pauses | None = None
@@ -50,8 +51,6 @@ class Job:
     def follow(self, process: Process, afterwards: Callable[[], None]) -> None:
         """Collects the output on a thread of its own. Once the process is gone, runs `afterwards` and ends the job."""
         self._process, self._pauses = process, process.pauses
-        for callback in self.on_start:
-            callback(process)
         threading.Thread(target=self._run, args=(afterwards,), daemon=True).start()
 
     def stop(self, note: str | None = None, *, timed_out: bool = False) -> None:
@@ -123,6 +122,7 @@ class Job:
         assert stdout
         readable, deadline = select.poll(), None
         readable.register(stdout, select.POLLIN)
+        last_tick = time.monotonic()
         while deadline is None or time.monotonic() < deadline:
             if readable.poll(_POLL_MILLISECONDS):
                 if not (data := stdout.read(1 << 16)):
@@ -132,3 +132,7 @@ class Job:
                 self._pauses.look()
             if deadline is None and self._process.exited.done():
                 deadline = time.monotonic() + _DRAIN_SECONDS
+            elif deadline is None and time.monotonic() - last_tick >= _POLL_MILLISECONDS / 1000:
+                for callback in self.on_tick:
+                    callback(self._process)
+                last_tick = time.monotonic()

@@ -1,9 +1,7 @@
 """Guards the secrets that a command's sandbox does not cover when it starts: stored ones, and new ones."""
 
-import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import partial
+from contextlib import contextmanager, suppress
 
 from moorage.call import Call
 from moorage.sandbox.commands import CommandSandbox, Launch
@@ -27,27 +25,21 @@ class UncoveredSecrets:
             yield
             return
         self._stored.follow(plan, review.reading_git(plan))
-        live, has_ended = LivePlan(plan, review.plan_now), threading.Event()
+        live = LivePlan(plan, review.plan_now)
         new = NewSecrets(live, plan, job.command, review.takes_for_own)
         redactors = [Redactor(new.replacements), Redactor(self._stored.wait)]
         job.output.redactors += redactors
         job.output.explainers.append(lambda output: self._notes(output, redactors))
-        covers, keepers = Covers(live, plan, launch.profile.layers, self._sandbox.layer_for), []
+        covers = Covers(live, plan, launch.profile.layers, self._sandbox.layer_for)
 
         def keep_covered(process: Process) -> None:
-            cover = partial(launch.backend.cover, process, launch.profile)
-            keeper = threading.Thread(target=covers.keep, args=(process.popen.pid, has_ended.wait, cover), daemon=True)
-            keeper.start()
-            keepers.append(keeper)
+            with suppress(OSError):
+                if due := covers.due(process.popen.pid):
+                    launch.backend.cover(process, launch.profile, due)
 
         if launch.backend.shows_stand_ins:
-            job.on_start.append(keep_covered)
-        try:
-            yield
-        finally:
-            has_ended.set()
-            for keeper in keepers:
-                keeper.join()
+            job.on_tick.append(keep_covered)
+        yield
 
     def _notes(self, output: str, redactors: list[Redactor]) -> list[str]:
         notes = []

@@ -10,8 +10,8 @@ from moorage.paths import name_of
 from moorage.sandbox.stand_ins import is_telling, stand_in
 from moorage.settings import MB
 
-MOST_BYTES = 8 * MB
-"""Of all closed files together, each line counted once. Finding them in output takes twenty times that in memory."""
+MOST_BYTES = 4 * MB
+"""Of all secrets, and of all denied files. Finding their lines in output takes up to fifty times that in memory."""
 _SHORTEST_LINE, _LONGEST_PIECE = 8, 200
 _HAS_WORDS = re.compile(rb"(?:[^\w\x80-\xff]*+[\w\x80-\xff]){4}")
 _VARIABLE = re.compile(rb"(?:export +)?(?P<name>[A-Za-z_][\w.-]{0,79}) *= *(?P<value>[^=].*)")
