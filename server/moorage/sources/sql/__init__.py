@@ -183,9 +183,9 @@ class SqlSource(MountSource, Transactional):
     def delete(self, path: str, *, recursive: bool = False) -> None:
         path = self._below_root(path)
         with self.transaction() as run:
-            if _stat(run, path) is None:
+            if (entry := _stat(run, path)) is None:
                 raise os_error(errno.ENOENT)
-            if not recursive:
+            if entry.kind == "directory" and not recursive:
                 _require_empty(run, path)
             _remove(run, path)
 
