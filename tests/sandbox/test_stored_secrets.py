@@ -1,6 +1,7 @@
 """Secrets and denied files in git's history and in archives stay out of results, and git gives true ones."""
 
 import tarfile
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import given, settings
@@ -12,7 +13,7 @@ from moorage.settings import Policy, Settings
 from moorage.text.replacements import Replacements
 from tests.support.files import make_tree, make_zip
 from tests.support.secrets import PRIVATE_KEY, SERVICE_ACCOUNT, TOKEN
-from tests.support.shell import git, needs, run
+from tests.support.shell import git, needs, run, until
 
 pytestmark = needs("bwrap", "git")
 TEMPLATE = "APP_NAME=Harbour\n"
@@ -57,6 +58,15 @@ def test_a_diff_shows_no_long_line_in_the_header_of_a_hunk(session, repository):
     for last in "ab":
         commit(repository, {".env": f"KEY={TOKEN * 3}\n" + "#\n" * 5 + last})
     assert "@@ KEY=[secret:KEY]\n" in run(session, "git show")
+
+
+def test_an_edit_of_a_tracked_secret_during_a_command_is_not_shown(session, repository):
+    commit(repository, {".env": "A=1\n"})
+    with ThreadPoolExecutor() as pool:
+        output = pool.submit(run, session, "touch started; until [ -e go ]; do sleep 0.02; done; cat .env")
+        until((repository / "started").exists)
+        make_tree(repository, {".env": f"KEY={TOKEN}\n", "go": ""})
+        assert output.result().startswith("KEY=[secret:KEY]\n")
 
 
 def test_programs_get_the_real_text_but_no_tool_shows_it(session, repository):

@@ -20,7 +20,7 @@ from moorage.tools.base import Result, ToolContext
 if TYPE_CHECKING:
     from moorage.skills.session import SessionSkills
 
-_SHOW_FILES = ("read", "grep", "changes")
+_SHOW_FILES = ("read", "grep", "edit", "changes")
 
 
 class Session:

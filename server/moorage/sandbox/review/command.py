@@ -79,7 +79,7 @@ class CommandReview:
     def takes_for_own(self, path: str) -> bool:
         """Whether a secret that appears or changes now is taken to be the command's work."""
         is_named = not self._mark.is_job and intent.names(self._command, name_of(path))
-        return is_named and path not in self._others_secrets
+        return is_named and path not in self._others_secrets and path not in self._tracked.content
 
     def reading_git(self, plan: SandboxPlan) -> ConfinedGit:
         """It reads the real repositories, and not the command's copies."""
