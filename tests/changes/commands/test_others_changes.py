@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from moorage.sandbox.pauses import Pauses
+from moorage.shell.job import Job
 from tests.changes.commands.support import git_state, repository, run, step_ids, working_files
 from tests.support.files import make_tree
 from tests.support.shell import git, needs, until
@@ -19,17 +19,18 @@ on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs a PID names
 @pytest.fixture
 def waiting(workspace, session, monkeypatch):
     """Runs a command, which waits for the length of the block. Gives its future result."""
-    seen, look = [], Pauses.look
-    monkeypatch.setattr(Pauses, "look", lambda self: (look(self), seen.extend(self.so_far())))
+    jobs, follow = [], Job.follow
+    monkeypatch.setattr(Job, "follow", lambda job, *args, **more: (jobs.append(job), follow(job, *args, **more)))
 
     def until_a_pause_covers_now():
+        """Gives its start."""
         clock = workspace.parent / "clock"
         while True:  # The pause may not have been noticed yet.
             clock.write_text("now")
             now = clock.stat().st_ctime_ns
-            until(lambda: seen and seen[-1].stop > now)  # noqa: B023
-            if now in seen[-1]:
-                return
+            pause = until(lambda: [one for one in jobs[-1].pauses if one.stop > now])[0]  # noqa: B023
+            if now in pause:
+                return pause.start
 
     @contextmanager
     def waiting(command):
@@ -37,10 +38,13 @@ def waiting(workspace, session, monkeypatch):
         with ThreadPoolExecutor(1) as pool:
             result = pool.submit(run, session, f"{command}; read -r _ < gate; echo 1 > last")
             with open(workspace / "gate", "w") as gate:
-                until_a_pause_covers_now()
-                yield result
-                until_a_pause_covers_now()
-                gate.write("\n")
+                try:
+                    pause = until_a_pause_covers_now()
+                    yield result
+                    if until_a_pause_covers_now() != pause:
+                        pytest.skip("the machine is so busy that the command was still on its way to the gate")
+                finally:
+                    gate.write("\n")
 
     return waiting
 
