@@ -32,32 +32,42 @@ def repository(workspace, home):
     return workspace
 
 
-def test_git_prints_no_version_of_a_secret(session, repository):
+def remove_in_a_commit(folder, *paths):
+    git(folder, "rm", "-r", *paths)
+    git(folder, "commit", "-m", "less")
+
+
+def test_git_prints_no_version_of_a_secret_but_the_committed_one(session, repository):
     commit(repository, {".env": "PASSWORD=first-word\r\n", "old/a.pem": PRIVATE_KEY, "gcp.json": SERVICE_ACCOUNT})
     git(repository, "rm", "-r", "old", "gcp.json")
-    commit(repository, {".env": f"{TEMPLATE}PASSWORD=second-word\nDB_USER=postgres\nDEBUG=true"})
+    commit(repository, {".env": f"{TEMPLATE}PASSWORD=second-word\nDB_USER=postgres\nDEBUG=true\nHOST=db.example"})
+    commit(repository, {".env": "HOST=db.example\n"})
     git(make_tree(repository, {".env": "PASSWORD=stashed-word\n"}), "stash")
     git(make_tree(repository, {".env": "PASSWORD=staged-word\n"}), "add", ".env")
     for command in (
-        *(
-            "git log -p --all --color=always",
-            "git diff --cached --word-diff",
-            "git grep --color=always PASS HEAD~",
-            "cat .env",
-        ),
-        *("git stash show -p", "git blame HEAD -- .env", "git archive HEAD~ | tar -xO"),
+        *("git log -p --all --color=always", "git diff --cached --word-diff", "git grep --color=always PASS HEAD~"),
+        *("cat .env", "git stash show -p", "git blame HEAD~ -- .env", "git archive HEAD~2 | tar -xO"),
     ):
         output = run(session, command)
         assert "PASSWORD=[secret:PASSWORD]" in output and "-word" not in output and TOKEN not in output, command
-    shown, note = run(session, "cat a.txt; git show HEAD:.env").split("\nnote: ")
-    assert shown == f"postgres\n{TEMPLATE}PASSWORD=[secret:PASSWORD]\nDB_USER=[secret:DB_USER]\nDEBUG=true"
+    shown, note = run(session, "cat a.txt; git show HEAD~:.env").split("\nnote: ")
+    hidden = "PASSWORD=[secret:PASSWORD]\nDB_USER=[secret:DB_USER]"
+    assert shown == f"postgres\n{TEMPLATE}{hidden}\nDEBUG=true\nHOST=db.example"
     assert "may not read" in note
+
+
+def test_a_secret_of_the_current_commit_shows_as_it_is_committed(session, repository):
+    for value in ("for-tests", "for-everyone"):
+        commit(repository, {"web/.env.development": f"API_KEY={value}\n"})
+        make_tree(repository, {"web/.env.development": f"API_KEY={TOKEN}\n"})
+        assert run(session, "cat web/.env.development").splitlines()[0] == f"API_KEY={value}"
 
 
 def test_a_diff_shows_no_long_line_in_the_header_of_a_hunk(session, repository):
     for last in "ab":
         commit(repository, {".env": f"KEY={TOKEN * 3}\n" + "#\n" * 5 + last})
-    assert "@@ KEY=[secret:KEY]\n" in run(session, "git show")
+    remove_in_a_commit(repository, ".env")
+    assert "@@ KEY=[secret:KEY]\n" in run(session, "git show HEAD~")
 
 
 def test_an_edit_of_a_tracked_secret_during_a_command_is_not_shown(session, repository):
@@ -71,7 +81,8 @@ def test_an_edit_of_a_tracked_secret_during_a_command_is_not_shown(session, repo
 
 def test_programs_get_the_real_text_but_no_tool_shows_it(session, repository):
     commit(repository, {".env": f"KEY={TOKEN}\n"})
-    assert run(session, "git show HEAD:.env | tee copy.txt | cut -d= -f2").startswith("[secret:KEY]\n")
+    remove_in_a_commit(repository, ".env")
+    assert run(session, "git show HEAD~:.env | tee copy.txt | cut -d= -f2").startswith("[secret:KEY]\n")
     assert (repository / "copy.txt").read_text() == f"KEY={TOKEN}\n"
     for tool, arguments in [("read", {"path": "copy.txt"}), ("grep", {"pattern": "KEY"}), ("changes", {"diff": True})]:
         text = session.call(tool, **arguments).text

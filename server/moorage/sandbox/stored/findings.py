@@ -35,6 +35,7 @@ class Findings:
         self._histories: dict[tuple[str, str], History] = {}
         self._archives_read: dict[str, str] = {}
         self._shown_for: dict[bytes, bytes] = {}
+        self._committed: set[bytes] = set()
         self._count_compared = 0
         self._room = {False: MOST_BYTES, True: MOST_BYTES}
         """By `is_denied`, so that a large denied folder crowds out no secret."""
@@ -96,21 +97,27 @@ class Findings:
             self._harmless.record.versions = harmless
             self._harmless.save()
 
+    def leave_out_committed(self, secrets: Iterable[ClosedFile]) -> None:
+        """A secret in the current commit is part of the project for all who clone it, so commands show it as it is."""
+        if texts := {text for file in secrets for text, _ in texts_to_hide(file)} - self._committed:
+            self._committed |= texts
+            self._renew_replacements()
+
     def leave_out_public(self, open_files: Iterable[bytes]) -> None:
         """A line that a readable file has too, as `.env.example` has, is no secret, and must read as it is there."""
         from ahocorasick_rs import BytesAhoCorasick
 
         if len(self._shown_for) == self._count_compared:
             return
-        record, texts = self._kept.record, sorted(self._shown_for)
-        if record.compared != (key := key_of(texts)):
+        record, texts = self._kept.record, sorted(self._shown_for.keys() - self._committed)
+        if texts and record.compared != (key := key_of(texts)):
             finder = BytesAhoCorasick(texts)
             found = {one for data in open_files for one, _, _ in finder.find_matches_as_indexes(data, overlapping=True)}
             record.compared, record.public = key, [os.fsdecode(texts[number]) for number in sorted(found)]
             self._kept.save()
             self._renew_replacements()
-        self._count_compared = len(texts)
+        self._count_compared = len(self._shown_for)
 
     def _renew_replacements(self) -> None:
-        public = set(map(os.fsencode, self._kept.record.public))
+        public = self._committed.union(map(os.fsencode, self._kept.record.public))
         self.replacements = Replacements({text: one for text, one in self._shown_for.items() if text not in public})

@@ -31,7 +31,9 @@ _CHANGES = _IN_FOLDER + (
 _BLOBS = _IN_FOLDER + (
     "git rev-list --objects --no-object-names --missing=allow-any --ignore-missing --stdin | git cat-file --batch"
 )
-_FILES_AT_HEAD = 'cd "$1" && git ls-tree -r -z HEAD; true'  # A repository may be bare, or have no commit.
+# A repository may be bare, or have no commit.
+_FILES_AT_HEAD = 'cd "$1" && shift && git ls-tree -r -z HEAD -- "$@"; true'
+_MOST_PATHS = 2000  # They must fit on a command line.
 _FIRST_COMMITS = 4000
 
 
@@ -102,14 +104,23 @@ class History:
         self._record.unread[-1:] = [Stretch(revisions, skipped + count)] if count == most else []
         self._kept.save()
 
+    def committed_secrets(self, git: ConfinedGit, verdicts: Verdicts) -> Iterator[ClosedFile]:
+        """Those of the secrets found so far that the current commit has."""
+        paths = sorted({f".{blob.path.removeprefix(self._work_tree)}" for blob in self._record.closed})[:_MOST_PATHS]
+        if paths:
+            files = (verdicts.closed(blob.path, data) for blob, data in self._at_head(git, *paths))
+            yield from (file for file in files if file and not file.is_denied)
+
     def open_files(self, git: ConfinedGit, verdicts: Verdicts) -> Iterator[bytes]:
         """The content of each file of the current commit that the agent may read."""
-        with git.stream(_FILES_AT_HEAD, self._work_tree) as output:
+        return (data for blob, data in self._at_head(git) if not verdicts.closed(blob.path, data))
+
+    def _at_head(self, git: ConfinedGit, *paths: str) -> Iterator[tuple[Blob, bytes]]:
+        """Those files of the current commit, or all of them."""
+        with git.stream(_FILES_AT_HEAD, self._work_tree, *paths) as output:
             entries = (entry.split(None, 2)[1:] for entry in _fields(output))
             files = [rest.split("\t", 1) for kind, rest in entries if kind == "blob"]
-        for blob, data in self._contents([Blob(id, f"{self._work_tree}/{path}") for id, path in files], git):
-            if not verdicts.closed(blob.path, data):
-                yield data
+        yield from self._contents([Blob(id, f"{self._work_tree}/{path}") for id, path in files], git)
 
     def _candidates(self, fields: Iterator[str], verdicts: Verdicts) -> set[Blob]:
         """`fields` are git's raw diff: modes, ids and a status, and then a path. The last mode and id are the new."""
