@@ -48,3 +48,10 @@ def test_a_file_is_not_joined_to_a_name_that_has_changed_or_is_protected(far, ca
     call("undo", steps=2)
     assert [(far / name).read_text() for name in ("d/one", "d/two", "d/shared")] == ["pair\n", "else\n", "shared\n"]
     assert metadata_below(far)[1] == []
+
+
+def test_an_edit_gives_a_file_no_acl_from_its_folder(workspace, call):
+    before, _ = metadata_below(decorated_tree(workspace))
+    call("edit", path="d/alike", old_string="pair", new_string="pear")
+    after, _ = metadata_below(workspace)
+    assert after["d/alike"] == (*before["d/alike"][:-1], b"pear\n")

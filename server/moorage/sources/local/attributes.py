@@ -98,12 +98,9 @@ else:
         for name in read_all(file).keys() - values.keys():  # Such as the ACL that a folder gives its new files.
             with suppress(OSError):
                 os.removexattr(file.descriptor, name)
-        _set_each(file, values)
-
-    def copy_attributes(old: OpenFile, new: OpenFile) -> None:
-        _set_each(new, read_all(old))
-
-    def _set_each(file: OpenFile, values: dict[str, bytes]) -> None:
         for name in sorted(values, reverse=True):  # `user.*` first, since the ACL may take away the right to write.
             with suppress(OSError):
                 os.setxattr(file.descriptor, name, values[name])
+
+    def copy_attributes(old: OpenFile, new: OpenFile) -> None:
+        replace_all(new, read_all(old))
