@@ -11,6 +11,11 @@ collect_ignore_glob = NEED_THE_SHELL if IS_WINDOWS else []
 _home_numbers = itertools.count()
 
 
+def pytest_collection_modifyitems(items):
+    if half := os.environ.get("MOORAGE_TEST_HALF"):  # From .ci/wine.
+        items[:] = items[int(half) :: 2]
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch):
     """Every test, and every process it starts, has a home of its own and none of the real one's credentials."""
