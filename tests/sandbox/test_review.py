@@ -268,7 +268,7 @@ def test_the_users_logins_stay_out_of_gits_config(session, repository, home):
     [
         ("echo > a.lock", "a.lock is read-only by policy.read_only"),
         ("cd deep; rm 'x y/.env'", "deep/x y/.env may hold secrets"),
-        ("echo > 'deep/x y/.env'", "deep/x y/.env may hold secrets.*must write it.*policy.allow"),
+        ("echo > 'deep/x y/.env'", "deep/x y/.env may hold secrets.*must replace it.*policy.allow"),
         ("touch /usr/x", "/usr/x lies outside the roots.*shell.writable"),
     ],
 )

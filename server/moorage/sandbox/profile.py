@@ -23,9 +23,11 @@ class Layer(NamedTuple):
     system: bool = False
     """A system or toolchain folder. No command can change it, so the links on its path may be followed."""
     stand_in: str | None = None
-    """The real path of a file or folder to show in its place. For a hidden one it is read-only."""
+    """The real path of a file or folder to show in its place. For a hidden one it is read-only as a rule."""
     overlay: str | None = None
     """For a read-only system folder: a folder that takes what is written to it, so that it seems writable."""
+    is_stand_in_writable: bool = False
+    """For a hidden file: whether a program may write to its stand-in."""
 
 
 class Off:

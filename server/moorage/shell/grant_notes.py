@@ -60,7 +60,7 @@ def _missed_secrets(job: Job, launch: Launch, output: str) -> list[tuple[Grant, 
         path
         for path, (_, one) in plan.placed.items()
         if one.hidden is Hidden.SECRET and not (one.is_usable or one.in_git is not None)
-        if path not in review.arrangement.readable_secrets
+        if path not in review.arrangement.readable_secrets and not review.arrangement.keys.was_written(path)
     ]
     text = f"{job.command}\n{output}"
     words = set(_WORD.findall(text))

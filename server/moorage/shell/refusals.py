@@ -89,7 +89,7 @@ def _reason(layer: Layer, path: str, plan: SandboxPlan, arrangement: Arrangement
         return (
             "may hold secrets, so commands can't read, change, remove or commit what it really holds. To let them "
             f"read it, the user can run `moorage allow secret {pattern}` or list it in policy.use. If they must "
-            "write it, as tests do with a key that they generate, the user can list it in policy.allow"
+            "replace it, the user can list it in policy.allow"
         )
     if layer.access is Access.WRITE:
         if path != layer.path or layer.path in plan.root_folders:

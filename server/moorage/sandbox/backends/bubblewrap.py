@@ -76,7 +76,7 @@ class Bubblewrap(Backend):
         return b"--bind-fd" in usage.stdout
 
     def spawn(self, profile: Profile, command: Command) -> Process:
-        hidden = _hidden_in_real_folders(profile.layers)
+        hidden = [layer for layer in _hidden_in_real_folders(profile.layers) if not layer.is_stand_in_writable]
         if len(hidden) < _WORTH_COVERING_LATER or not self._can_cover:
             return self._spawn(profile, command)
         return self._spawn_and_cover(profile, command, [one for one in hidden if stat.S_ISREG(_mode(one.path))])
@@ -249,7 +249,7 @@ def _arguments(profile: Profile, binds: "_Binds", work: dict[str, str]) -> list[
             words += ["--perms", "0111" if is_passage else "0000", "--tmpfs", path]
             sealed.append(path)
         elif mode:
-            words += ["--ro-bind", layer.stand_in or profile.blank, path]
+            words += ["--bind" if layer.is_stand_in_writable else "--ro-bind", layer.stand_in or profile.blank, path]
     for path, target in profile.links.items():
         if not is_inside(path, (layer.path for layer in layers if layer.access is not Access.HIDDEN)):
             words += ["--symlink", target, path]

@@ -15,7 +15,9 @@ def lines_of(ledger: Ledger, held: Held) -> Iterator[str]:
     """What accepting it would change."""
     for key, values in held.settings.items():
         yield from [f"+{key} = {value}" for value in values] or [f"-{key}"]
-    if not held.settings:
+    if held.is_key:
+        yield from ["-(your private key, of which no copy is kept)", "+(a key that a command wrote)"]
+    elif not held.settings:
         sides = [_lines(files.read(held.path)), _lines(ledger.kept(held.wanted, held.mode))]
         yield from list(difflib.unified_diff(sides[0], sides[1], lineterm=""))[2:]
 
@@ -44,7 +46,9 @@ def accept(ledger: Ledger, held: Held, editor: ConfigEditor) -> None:
     if wanted and not wanted.is_whole:
         raise Conflict(f"{held.path} was too large to keep whole. Make it again outside the sandbox.")
     ledger.records.mount_points.pop(held.path, None)
-    ledger.know(held.path, files.put(held.path, wanted, version), wanted, is_own=False)
-    if wanted:
-        ledger.trust(held.path, wanted)
+    version = files.put(held.path, wanted, version)
+    if not held.is_key:  # No program runs a key.
+        ledger.know(held.path, version, wanted, is_own=False)
+        if wanted:
+            ledger.trust(held.path, wanted)
     ledger.release(held)

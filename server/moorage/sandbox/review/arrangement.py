@@ -17,6 +17,7 @@ from moorage.sandbox.protected_paths import Hidden, Protection, Rule
 from moorage.sandbox.review import intent, secrets
 from moorage.sandbox.review.copies import PrivateCopy, is_small_enough
 from moorage.sandbox.review.exposed import files_that_run, keep_for_putting_back
+from moorage.sandbox.review.keys import KeyStandIns
 from moorage.sandbox.review.ledger import Ledger
 from moorage.sandbox.review.tracked import TrackedFiles
 
@@ -64,6 +65,7 @@ class Arrangement:
         """Those that the command can also change."""
         self.as_tracked: set[str] = set()
         """The paths whose stand-ins git is to see as unchanged."""
+        self.keys = KeyStandIns(plan, ledger)
         self._choose_folders()
 
     def _choose_folders(self) -> None:
@@ -142,6 +144,8 @@ class Arrangement:
                 self.held_but_tracked.append(path)
             self.instead[path] = Layer(path, Access.HIDDEN, stand_in=stand_in)
             self.as_tracked.add(path)
+        if self._can_mount:
+            self.instead.update((layer.path, layer) for layer in self.keys.prepare(self.instead))
         return tracked
 
     def _uncover(self, path: str, protection: Protection) -> None:

@@ -174,6 +174,9 @@ class CommandReview:
                     self._review_foreground(judge)
                 elif not others.foreground:
                     self._adopt(plan, after_jobs=True)
+                keys = self.arrangement.keys
+                keys.hold_what_was_written()
+                self.notes += [notes.key_not_changed(plan.shown(path)) for path in keys.discarded]
                 self.notes += notes.take_notes(ledger, plan, command_id)
                 if not others.any_running:
                     self._tidy()

@@ -50,6 +50,8 @@ class Held(NamedTuple):
     """The step of the command whose result reported it."""
     is_undone: bool = False
     """Whether that command has been taken back, so that the change is no longer wanted."""
+    is_key: bool = False
+    """Whether it replaces a private key."""
 
     @property
     def id(self) -> str:
@@ -112,6 +114,8 @@ class Records:
     """The paths that last changed while only jobs ran."""
     own_secrets: dict[str, OwnSecret] = field(default_factory=dict)
     copies: dict[str, CopyState] = field(default_factory=dict)
+    keys: dict[str, Synced] = field(default_factory=dict)
+    """By path: the private keys that have a writable stand-in."""
     refs: dict[str, str] = field(default_factory=dict)
     """By git folder: the version of its refs."""
     lookups: dict[str, Lookup] = field(default_factory=dict)
@@ -203,12 +207,19 @@ class Ledger:
         return self.records.held.get(self.records.latest_held.get(path, ""))
 
     def hold(
-        self, path: str, base: Content | None, wanted: Content | None, reason: str, settings: Values | None = None
+        self,
+        path: str,
+        base: Content | None,
+        wanted: Content | None,
+        reason: str,
+        settings: Values | None = None,
+        *,
+        is_key: bool = False,
     ) -> Held:
         if wanted:
             self.keep(wanted)
         mode = wanted.mode if wanted else 0
-        held = Held(path, digest_of(base), digest_of(wanted), mode, settings or {}, reason, time.time())
+        held = Held(path, digest_of(base), digest_of(wanted), mode, settings or {}, reason, time.time(), is_key=is_key)
         if held.id not in self.records.unreported:
             self.records.unreported.append(held.id)
         self.records.held[held.id] = held
@@ -236,11 +247,12 @@ class Ledger:
         for held in list(records.held.values()):
             if held.time < time.time() - _KEPT_SECONDS and records.latest_held.get(held.path) != held.id:
                 self.release(held)
-        needed = {*records.copies, *(known.digest for known in records.known.values())}
+        records.keys = {path: synced for path, synced in records.keys.items() if version_at(path)}
+        needed = {*records.copies, *map(key_of, records.keys), *(known.digest for known in records.known.values())}
         needed.update(held.wanted for held in records.held.values())
         needed.update(name_of(path) for lookup in records.lookups.values() for path in lookup.tracked.values())
         self.save()
-        for kind in ("content", "copies", "tracked"):
+        for kind in ("content", "copies", "keys", "tracked"):
             for path in children(self.folder / kind):
                 if path.name not in needed:
                     remove(path)

@@ -11,11 +11,7 @@ def take_notes(ledger: Ledger, plan: SandboxPlan, command_id: str) -> list[str]:
     """On all that no result has reported yet. `command_id` is that of the command whose result gets the notes."""
     records = ledger.records
     held = [records.held[id] for id in records.unreported if id in records.held]
-    notes = [
-        f"{describe(one, plan.shown(one.path))} was held back from the user's files, since {one.reason}. "
-        f"The user can look at it with `moorage accept`, and apply it with `moorage accept {one.id}`"
-        for one in held[:_MOST_NAMED]
-    ]
+    notes = [_held_back(one, plan.shown(one.path)) for one in held[:_MOST_NAMED]]
     if len(held) > _MOST_NAMED:
         notes.append(f"{len(held) - _MOST_NAMED:,} more changes were held back. `moorage accept` lists them")
     for one in held:
@@ -30,6 +26,20 @@ def take_notes(ledger: Ledger, plan: SandboxPlan, command_id: str) -> list[str]:
         )
     records.unreported, records.appeared = [], []
     return notes
+
+
+def _held_back(held: Held, shown: str) -> str:
+    if held.is_key:
+        return (
+            f"the new key in {shown} was held back: commands use it, but the user's file still has their own key. "
+            "A certificate or other file that was made for the new key has really changed, and does not match theirs. "
+            f"To mend that, they can generate both again, take the new key with `moorage accept {held.id}`, "
+            "or bring back their certificate with undo"
+        )
+    return (
+        f"{describe(held, shown)} was held back from the user's files, since {held.reason}. "
+        f"The user can look at it with `moorage accept`, and apply it with `moorage accept {held.id}`"
+    )
 
 
 def _stays_in_view(held: Held, plan: SandboxPlan) -> bool:
@@ -48,6 +58,13 @@ def describe(held: Held, shown: str) -> str:
 
 def not_in_step(folder: str, cause: str | None) -> str:
     return f"some files in {folder} differ between commands and the user ({cause}). The next command tries again"
+
+
+def key_not_changed(path: str) -> str:
+    return (
+        f"{path} was not changed. It holds a private key, so commands get a stand-in, and what this one did to that "
+        "was discarded. Only a whole new key can be written there. Ask the user for any other change"
+    )
 
 
 def not_put_back(path: str) -> str:
