@@ -116,6 +116,20 @@ def test_through_mcp_a_long_command_with_no_timeout_becomes_a_job(workspace):
         assert server.call("bash", command="pwd") == f"{workspace}\nexit_code: 0"
 
 
+def test_a_command_that_became_a_job_says_what_each_undo_takes_back(workspace):
+    with Server(workspace, command=(sys.executable, "-P", "-c", IMPATIENT, "serve")) as server:
+
+        def as_job(before, after):
+            text = server.call("bash", command=f"{before}; until rm /tmp/go 2>&-; do sleep 0.05; done; {after}")
+            server.call("write", path="/tmp/go", content="")
+            return server.call("job", id=text.rpartition("job_id: ")[2], wait=20)
+
+        assert as_job("touch early", ":") == "note: changed 1 files: early\nexit_code: 0"
+        id = re.search(r"undo id=(\w+) takes all .* Plain undo covers only", as_job("touch a", "touch b"))[1]
+        server.call("undo", id=id)
+        assert [path.name for path in workspace.iterdir()] == ["early"]
+
+
 def test_a_shell_keeps_its_functions_and_the_variables_that_they_name(session):
     run(session, "shopt -s extglob\nf() { case $1 in +(a)) cat <<END\n${list[1]} $text\nEND\nesac; }")
     run(session, r"""list=(a $'b\n)"'); text=$'x\ndeclare -- y="1"'; other=1; cd() { echo no; }; builtin cd /usr""")

@@ -83,11 +83,13 @@ class Recording:
         self.step_id = command.id
         self.unkept = unkept
         """By real path, the logical paths of what is too large to keep, which the command must not change."""
+        self._parts_in_foreground = 0
 
     def move_to_background(self, pauses: Sequence[range]) -> None:
         """What it has changed so far stays a step. What changes from now on may be someone else's work."""
         with self._snapshots.locked(self._call, self._guard) as attribution:
             attribution.catch_up(pauses=pauses)
+            self._parts_in_foreground = len(attribution.running.changes_so_far(self._command))
             self._command = self._command._replace(in_background=True)
             attribution.running.save(self._command)
 
@@ -98,11 +100,24 @@ class Recording:
         """
         try:
             with self._snapshots.locked(self._call, self._guard) as attribution:
-                return _notes(self._command, attribution.finish(self._command, exit_code, log_notes, pauses))
+                parts = attribution.finish(self._command, exit_code, log_notes, pauses)
+                return _notes(parts, self._note_on_undoing_a_job(parts))
         except (OSError, MoorageError) as error:
             self._snapshots.record_later(self._command._replace(ended_ns=time.time_ns(), exit_code=exit_code))
             reason = reason_of(error)
             return [f"what this changed could not be recorded yet, and will be before the next change. {reason}"]
+
+    def _note_on_undoing_a_job(self, parts: list[ChangedFiles]) -> str | None:
+        """None if a plain undo takes back all that the command changed."""
+        before, as_job = parts[: self._parts_in_foreground], parts[self._parts_in_foreground :]
+        if not (self._command.in_background and any(part.changed for part in as_job)):
+            return None
+        if not any(part.changed for part in before):
+            return f"someone else may have made some of those changes, so only undo id={self.step_id} takes them back"
+        return (
+            f"undo id={self.step_id} takes all of that back. Plain undo covers only what changed before the command "
+            "became a job, since someone else may have made some of the later changes"
+        )
 
 
 def _few_enough(paths: list[str]) -> list[str]:
@@ -112,7 +127,7 @@ def _few_enough(paths: list[str]) -> list[str]:
     return paths
 
 
-def _notes(command: RunningCommand, parts: list[ChangedFiles]) -> list[str]:
+def _notes(parts: list[ChangedFiles], on_undoing: str | None) -> list[str]:
     changed, not_kept, rebuildable, by_others = (
         list(dict.fromkeys(name for part in parts for name in part[field]))
         for field in range(len(ChangedFiles._fields))
@@ -120,10 +135,8 @@ def _notes(command: RunningCommand, parts: list[ChangedFiles]) -> list[str]:
     notes = []
     if changed:
         notes.append(f"changed {len(changed)} files: {first_few(changed)}")
-        if command.in_background:
-            notes.append(
-                f"someone else may have made some of those changes, so only undo id={command.id} takes them back"
-            )
+    if on_undoing:
+        notes.append(on_undoing)
     if by_others:
         notes.append(f"someone else changed {first_few(by_others)} while this waited, so undo leaves that as it is")
     if not_kept:
