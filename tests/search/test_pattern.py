@@ -164,6 +164,12 @@ def test_a_run_that_ends_with_its_line_gives_ripgreps_lines(tmp_path, regex):
 
 
 @needs_ripgrep
+@pytest.mark.parametrize("regex", [r";\r?\n\s$", r"\};\n\n$"])
+def test_a_match_across_lines_can_take_the_last_line_end_and_end_there(tmp_path, regex):
+    check(tmp_path, regex, multiline=True, texts={"blank_last_line": b"a = {\n};\n\n"})
+
+
+@needs_ripgrep
 @pytest.mark.parametrize("count", [2, 32, 33, 200])
 def test_any_number_of_alternatives_gives_ripgreps_lines(tmp_path, count):
     regex = "|".join(["tasks", *(f"name{number}" for number in range(count - 2)), "ab_1"])

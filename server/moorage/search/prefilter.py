@@ -49,7 +49,8 @@ class Prefilter:
         self._texts = list({text.translate(table) for text in texts})
 
     def finds_any(self, data: bytes) -> bool:
-        searched = self._translated(data)
+        # A pattern that spans lines can take the last line end, and still find `$` after it.
+        searched = data if self._table is None else translate(data + b"\n", self._table)
         return any(finder_for(text)(searched, text, 0) >= 0 for text in self._texts)
 
     def line_ends(self, data: bytes) -> list[int]:
