@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from moorage import Harness
+from moorage.errors import MoorageError
 from moorage.sandbox.stored import history
 from moorage.settings import Policy, Settings
 from moorage.text.replacements import Replacements
@@ -87,6 +88,31 @@ def test_programs_get_the_real_text_but_no_tool_shows_it(session, repository):
     for tool, arguments in [("read", {"path": "copy.txt"}), ("grep", {"pattern": "KEY"}), ("changes", {"diff": True})]:
         text = session.call(tool, **arguments).text
         assert "copy.txt" in text + str(arguments) and TOKEN not in text
+
+
+def test_a_refusal_shows_no_hidden_text_and_write_saves_no_marker(session, repository):
+    commit(repository, {".env": f"KEY=live_{TOKEN}\n"})
+    remove_in_a_commit(repository, ".env")
+    run(session, "git show HEAD~:.env > copy.txt")
+    with pytest.raises(MoorageError, match=r"nearest is:\n1\tKEY=\[secret:KEY\]\n"):
+        session.call("edit", path="copy.txt", old_string="KEY=live_ ", new_string="")
+    session.call("read", path="copy.txt")
+    with pytest.raises(MoorageError, match="only stands for text"):
+        session.call("write", path="copy.txt", content="KEY=[secret:KEY]\nMORE=1\n")
+    assert (repository / "copy.txt").read_text() == f"KEY=live_{TOKEN}\n"
+    session.call("write", path="a.txt", content="Output has KEY=[secret:KEY]\n", overwrite=True)
+
+
+def test_the_agents_own_lines_are_shown_though_a_denied_file_has_them(repository):
+    lines = ["import collections", "raise NotImplementedError", "return self.value", "price = cost * 3"]
+    commit(repository, {"private/a.py": "\n".join(lines)})
+    with Harness(repository, settings=Settings(policy=Policy(deny=("/private/",)))) as harness:
+        session = harness.session()
+        session.call("write", path="b.txt", content=f"{lines[0]}\nTODO\n")
+        run(session, f"echo '{lines[2]}' >> b.txt")
+        session.call("edit", path="b.txt", old_string="TODO", new_string=lines[1])
+        assert session.call("read", path="b.txt").text == "1\t{}\n2\t{}\n3\t{}".format(*lines)
+        assert run(session, "git show HEAD:private/a.py").splitlines()[:4] == [*lines[:3], "[denied]"]
 
 
 def test_new_commits_and_a_restart_are_followed(session, repository, home, monkeypatch):

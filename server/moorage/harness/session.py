@@ -20,7 +20,7 @@ from moorage.tools.base import Result, ToolContext
 if TYPE_CHECKING:
     from moorage.skills.session import SessionSkills
 
-_SHOW_FILES = ("read", "grep", "edit", "changes")
+_SHOW_FILES = ("read", "grep", "edit", "write", "changes", "code")
 
 
 class Session:
@@ -73,16 +73,18 @@ class Session:
             except (OSError, MoorageError) as error:
                 refusal = refusal_for(error, f"A file that {tool} needs") if isinstance(error, OSError) else error
                 if not isinstance(refusal, Cancelled):  # Nobody would read it.
-                    refusal.args = (f"{refusal}{self._notices()}",)
+                    refusal.args = (self._without_stored_secrets(tool, str(refusal)) + self._notices(),)
                 raise refusal from None
             finally:
                 self._calls.discard(context)
-        if tool in _SHOW_FILES and (stored := self.parts.found_stored_secrets):
-            result = Result(stored.hide_in(result.text), result.images)
-        notices = self._notices()
-        if notices or len(result.text) > context.limits.output_chars:
-            return Result(within_limit(result.text, context.limits.output_chars) + notices, result.images)
-        return result
+        text, notices = self._without_stored_secrets(tool, result.text), self._notices()
+        if notices or len(text) > context.limits.output_chars:
+            text = within_limit(text, context.limits.output_chars) + notices
+        return Result(text, result.images)
+
+    def _without_stored_secrets(self, tool: str, text: str) -> str:
+        stored = self.parts.found_stored_secrets if tool in _SHOW_FILES else None
+        return stored.hide_in(text) if stored else text
 
     def _notices(self) -> str:
         """What recovery has done since the last call in this workspace, as lines to end a result with."""

@@ -66,6 +66,7 @@ if TYPE_CHECKING:
     from moorage.state.cache import CacheEntry
     from moorage.state.locks import Locks
     from moorage.state.workers import Workers
+    from moorage.text.own_text import OwnText
     from moorage.watch import Inotify, Watcher
 
 
@@ -403,10 +404,16 @@ class SessionParts(Parts):
         return SessionNetwork(self.harness.backend, self.harness.mounts, self.user)
 
     @part
+    def own_text(self) -> OwnText:
+        from moorage.text.own_text import OwnText
+
+        return OwnText()
+
+    @part
     def stored_secrets(self) -> StoredSecrets:
         from moorage.sandbox.stored.search import StoredSecrets
 
-        return StoredSecrets(self.harness.process.cache)
+        return StoredSecrets(self.harness.process.cache, self.own_text)
 
     @property
     def found_stored_secrets(self) -> StoredSecrets | None:

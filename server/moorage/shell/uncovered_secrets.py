@@ -8,6 +8,7 @@ from moorage.sandbox.commands import CommandSandbox, Launch
 from moorage.sandbox.live import Covers, LivePlan, NewSecrets
 from moorage.sandbox.process import Process
 from moorage.sandbox.stored.search import REPLACED, StoredSecrets
+from moorage.sandbox.stored.texts import has_marker
 from moorage.shell.job import Job
 from moorage.shell.redaction import Redactor
 
@@ -43,7 +44,7 @@ class UncoveredSecrets:
 
     def _notes(self, output: str, redactors: list[Redactor]) -> list[str]:
         notes = []
-        if any(one.has_replaced for one in redactors) and ("[secret:" in output or "[denied]" in output):
+        if any(one.has_replaced for one in redactors) and has_marker(output):
             notes.append(REPLACED)
         if output and (gap := self._stored.take_gap()):
             notes.append(f"{gap}, so output may show some. Don't print old versions of such files")

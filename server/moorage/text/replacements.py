@@ -1,7 +1,8 @@
 """Replaces many texts at once, in one pass however many there are."""
 
 from bisect import bisect_right
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
+from copy import copy
 
 
 class Replacements:
@@ -9,10 +10,22 @@ class Replacements:
         self.shown_for = shown_for
         self._texts = sorted(shown_for)
         self._longest = max(map(len, shown_for), default=0)
+        self._left_out: Container[bytes] = ()
         if shown_for:
             from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
             self._finder = BytesAhoCorasick(self._texts, MatchKind.LeftmostLongest)
+
+    def without(self, texts: Container[bytes]) -> "Replacements":
+        """The same, but that these texts stay. It is made at once, however many there are to find."""
+        fewer = copy(self)
+        fewer._left_out = texts
+        return fewer
+
+    def found_in(self, data: bytes) -> set[bytes]:
+        """The texts that `replace` would replace."""
+        matches = self._finder.find_matches_as_indexes(data) if self._texts else []
+        return {self._texts[number] for number, _, _ in matches if self._texts[number] not in self._left_out}
 
     def replace(self, data: bytes, *, is_whole: bool = True) -> tuple[bytes, bytes]:
         """The data with its texts replaced. Unless it is whole, less an end that may begin a text, which comes next."""
@@ -23,7 +36,8 @@ class Replacements:
         for number, start, end in self._finder.find_matches_as_indexes(data):
             if start >= cut:
                 break
-            parts += [data[position:start], self.shown_for[self._texts[number]]]
+            text = self._texts[number]
+            parts += [data[position:start], text if text in self._left_out else self.shown_for[text]]
             position = end
         cut = max(cut, position)
         return b"".join([*parts, data[position:cut]]), data[cut:]

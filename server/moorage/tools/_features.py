@@ -16,10 +16,12 @@ if TYPE_CHECKING:
     from moorage.mounts.table import MountManager
     from moorage.outline.outlines import Outlines
     from moorage.sandbox.backends.base import Backend
+    from moorage.sandbox.stored.search import StoredSecrets
     from moorage.search.search import Search
     from moorage.settings import Deployment
     from moorage.shell.shells import Shells
     from moorage.skills.answers import SkillAnswers
+    from moorage.text.own_text import OwnText
 
 
 class Host(Protocol):
@@ -68,6 +70,12 @@ class Features(Protocol):
 
     @property
     def shells(self) -> Shells: ...
+    @property
+    def own_text(self) -> OwnText: ...
+    @property
+    def found_stored_secrets(self) -> StoredSecrets | None:
+        """None until the session has run a command."""
+
     @property
     def language_servers(self) -> LanguageServers: ...
     @property

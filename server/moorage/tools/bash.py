@@ -18,6 +18,7 @@ class Bash(Arguments):
 
 def bash(args: Bash, context: ToolContext) -> Result:
     context.features.changes.recovery.settle_all()
+    context.features.own_text.add(args.command)
     shells = context.features.shells
     if not args.background:
         return Result(

@@ -119,6 +119,7 @@ def edit(args: Edit, context: ToolContext) -> Result:
 
 
 def _text_edit(one: OneEdit, args: Edit, context: ToolContext) -> TextEdit:
+    context.features.own_text.add(one.new_string)
     is_regex = one.regex or args.regex
     regex = context.features.search.substitution(context, one.old_string, one.new_string) if is_regex else None
     return TextEdit(one.old_string, one.new_string, one.replace_all or args.replace_all, regex, bool(args.glob))

@@ -1,4 +1,5 @@
 from contextlib import ExitStack
+from functools import partial
 
 from pydantic import Field
 
@@ -24,6 +25,7 @@ class Write(Arguments):
 
 
 def write(args: Write, context: ToolContext) -> Result:
+    context.features.own_text.add(args.content)
     return checked(context, [args.path], lambda: _write(args, context))
 
 
@@ -44,6 +46,8 @@ def _write(args: Write, context: ToolContext) -> Result:
             raise Conflict(f"{path} was not changed: it {state}. Read it first, or pass overwrite=true.")
         old = TextFile(path, sample, args.encoding)
         old.check_addition(args.content)
+        if entry and not args.append and (stored := context.features.found_stored_secrets):
+            stored.refuse_saving_markers(path, partial(change.content, resource), args.content)
         content = old.with_own_line_ends(args.content)
         if args.append and entry and entry.size:
             data = old.encode(content)

@@ -3,17 +3,20 @@
 import logging
 import threading
 import time
+from collections.abc import Callable
 from typing import NamedTuple
 
-from moorage.errors import Cancelled, MoorageError
+from moorage.errors import Cancelled, Conflict, MoorageError
 from moorage.sandbox.files import version_at
 from moorage.sandbox.git.confined import ConfinedGit
 from moorage.sandbox.plan import SandboxPlan
 from moorage.sandbox.stored.findings import Findings
 from moorage.sandbox.stored.history import history_version
+from moorage.sandbox.stored.texts import has_marker
 from moorage.sandbox.stored.verdicts import Verdicts
 from moorage.state.cache import Cache
 from moorage.state.keys import key_of
+from moorage.text.own_text import OwnText
 from moorage.text.replacements import NO_REPLACEMENTS, Replacements
 
 log = logging.getLogger(__name__)
@@ -31,8 +34,8 @@ class _Places(NamedTuple):
 
 
 class StoredSecrets:
-    def __init__(self, cache: Cache) -> None:
-        self._cache, self._changed = cache, threading.Condition()
+    def __init__(self, cache: Cache, own_text: OwnText) -> None:
+        self._cache, self._own_text, self._changed = cache, own_text, threading.Condition()
         self._wanted: _Places | None = None
         """What the latest search was begun for."""
         self._next: tuple[_Places, SandboxPlan, ConfinedGit] | None = None
@@ -63,6 +66,18 @@ class StoredSecrets:
         shown, _ = replacements.replace(data := text.encode("utf-8", "backslashreplace"))
         return text if shown == data else f"{shown.decode('utf-8', 'replace')}\nnote: {REPLACED}"
 
+    def refuse_saving_markers(self, path: str, read_old: Callable[[], bytes], content: str) -> None:
+        """A file that is written back as `read` showed it would lose the text that was hidden."""
+        if not has_marker(content):
+            return
+        replacements, old, new = self.wait(), read_old(), content.encode("utf-8", "backslashreplace")
+        markers = {replacements.shown_for[text] for text in replacements.found_in(old)}
+        if saved := sorted(marker for marker in markers if new.count(marker) > old.count(marker)):
+            raise Conflict(
+                f"{path} was not changed: {saved[0].decode('utf-8', 'replace')} only stands for text of that file "
+                "which is hidden from you, and would be saved in its place. Use edit on the other lines."
+            )
+
     def follow(self, plan: SandboxPlan, git: ConfinedGit) -> None:
         """Begins a search, if there is anything new to read. `git` must outlast the command."""
         repositories = {(folder, tree): history_version(folder) for folder, tree in plan.repositories()}
@@ -86,7 +101,7 @@ class StoredSecrets:
         with self._changed:
             if not self._changed.wait_for(may_go_on, self._deadline - time.monotonic()) and self._findings:
                 self._findings.set_slow(True)
-        return self._findings.replacements if self._findings else NO_REPLACEMENTS
+        return self._own_text.left_out_of(self._findings.replacements) if self._findings else NO_REPLACEMENTS
 
     def close(self) -> None:
         with self._changed:

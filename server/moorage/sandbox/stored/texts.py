@@ -56,6 +56,11 @@ def texts_to_hide(file: ClosedFile) -> Iterator[tuple[bytes, bytes]]:
         yield from ((word, shown) for word in words if looks_random(word.decode()))
 
 
+def has_marker(text: str) -> bool:
+    """Whether it has something that is shown in place of hidden text."""
+    return "[secret:" in text or "[denied]" in text
+
+
 def _pieces(line: bytes) -> Iterator[bytes]:
     """A long line is cut up, since output may have only a part of it. A line such as `else:` tells nothing."""
     if len(line) >= _SHORTEST_LINE and _HAS_WORDS.match(line):
