@@ -15,7 +15,8 @@ from moorage.sandbox.plan import SandboxPlan
 from moorage.sandbox.profile import Access, Layer
 from moorage.sandbox.protected_paths import Hidden, Protection, Rule
 from moorage.sandbox.review import intent, secrets
-from moorage.sandbox.review.copies import PrivateCopy, is_small_enough
+from moorage.sandbox.review.copies.contents import is_small_enough
+from moorage.sandbox.review.copies.private_copy import PrivateCopy
 from moorage.sandbox.review.exposed import files_that_run, keep_for_putting_back
 from moorage.sandbox.review.keys import KeyStandIns
 from moorage.sandbox.review.ledger import Ledger

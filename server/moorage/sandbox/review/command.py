@@ -19,7 +19,7 @@ from moorage.sandbox.plan import SandboxPlan
 from moorage.sandbox.profile import Layer
 from moorage.sandbox.review import exposed, intent, notes, secrets
 from moorage.sandbox.review.arrangement import Arrangement, folders_to_cover
-from moorage.sandbox.review.copies import copy_id
+from moorage.sandbox.review.copies.pair import copy_id
 from moorage.sandbox.review.judge import Judge
 from moorage.sandbox.review.ledger import Ledger
 from moorage.sandbox.review.running import Others, RunningMark, look_at_others
