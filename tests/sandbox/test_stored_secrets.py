@@ -64,6 +64,16 @@ def test_a_secret_of_the_current_commit_shows_as_it_is_committed(session, reposi
         assert run(session, "cat web/.env.development").splitlines()[0] == f"API_KEY={value}"
 
 
+def test_a_line_shows_once_a_readable_file_is_committed_with_it(session, repository):
+    commit(repository, {".env": f"REGION=north-west\nKEY={TOKEN}\n"})
+    remove_in_a_commit(repository, ".env")
+    assert run(session, "git show HEAD~:.env").startswith("REGION=[secret:REGION]\n")
+    commit(repository, {"deploy.sh": "REGION=north-west\n"})
+    assert run(session, "cat deploy.sh; git show HEAD~2:.env | tail -1").startswith(
+        "REGION=north-west\nKEY=[secret:KEY]"
+    )
+
+
 def test_a_diff_shows_no_long_line_in_the_header_of_a_hunk(session, repository):
     for last in "ab":
         commit(repository, {".env": f"KEY={TOKEN * 3}\n" + "#\n" * 5 + last})

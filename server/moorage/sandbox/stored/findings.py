@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from moorage.sandbox.git.confined import GitFailed
+from moorage.sandbox.git.confined import ConfinedGit, GitFailed
 from moorage.sandbox.plan import SandboxPlan
 from moorage.sandbox.stored.archives import HarmlessArchives, closed_files_in
 from moorage.sandbox.stored.history import History, HistoryRecord
@@ -20,6 +20,8 @@ from moorage.text.replacements import NO_REPLACEMENTS, Replacements
 class SearchRecord:
     compared: str = ""
     """A key for the texts that were last looked for in the files that the agent may read."""
+    commits: dict[str, str] = field(default_factory=dict)
+    """By work tree, the latest commit in whose files they were looked for."""
     public: list[str] = field(default_factory=list)
     """Those that were found there, which are therefore no secret."""
     is_slow: bool = False
@@ -36,7 +38,8 @@ class Findings:
         self._archives_read: dict[str, str] = {}
         self._shown_for: dict[bytes, bytes] = {}
         self._committed: set[bytes] = set()
-        self._count_compared = 0
+        self._compared_key = ""
+        """For the texts that are to be looked for in readable files. Empty when those have changed."""
         self._room = {False: MOST_BYTES, True: MOST_BYTES}
         """By `is_denied`, so that a large denied folder crowds out no secret."""
         self.replacements = NO_REPLACEMENTS
@@ -77,6 +80,7 @@ class Findings:
             return False
         finally:
             if len(self._shown_for) > before:
+                self._compared_key = ""
                 self._renew_replacements()
         return True
 
@@ -101,22 +105,33 @@ class Findings:
         """A secret in the current commit is part of the project for all who clone it, so commands show it as it is."""
         if texts := {text for file in secrets for text, _ in texts_to_hide(file)} - self._committed:
             self._committed |= texts
+            self._compared_key = ""
             self._renew_replacements()
 
-    def leave_out_public(self, open_files: Iterable[bytes]) -> None:
+    def leave_out_public(self, git: ConfinedGit, verdicts: Verdicts) -> None:
         """A line that a readable file has too, as `.env.example` has, is no secret, and must read as it is there."""
         from ahocorasick_rs import BytesAhoCorasick
 
-        if len(self._shown_for) == self._count_compared:
+        if not (texts := self._shown_for.keys() - self._committed):
             return
-        record, texts = self._kept.record, sorted(self._shown_for.keys() - self._committed)
-        if texts and record.compared != (key := key_of(texts)):
-            finder = BytesAhoCorasick(texts)
-            found = {one for data in open_files for one, _, _ in finder.find_matches_as_indexes(data, overlapping=True)}
-            record.compared, record.public = key, [os.fsdecode(texts[number]) for number in sorted(found)]
-            self._kept.save()
+        record = self._kept.record
+        self._compared_key = self._compared_key or key_of(sorted(texts))
+        commits = {history.work_tree: history.current_commit(git) for history in self._histories.values()}
+        has_same_texts = record.compared == self._compared_key
+        if has_same_texts and record.commits == commits:
+            return
+        searched, public = (record.commits, set(record.public)) if has_same_texts else ({}, set())
+        finder = BytesAhoCorasick(list(texts))
+        for history in self._histories.values():
+            commit, last_commit = commits[history.work_tree], searched.get(history.work_tree, "")
+            for data in history.open_files(commit, git, verdicts, unless_in=last_commit):
+                matches = finder.find_matches_as_indexes(data, overlapping=True)
+                public.update(os.fsdecode(data[start:end]) for _, start, end in matches)
+        has_changed = public != set(record.public)
+        record.compared, record.commits, record.public = self._compared_key, commits, sorted(public)
+        self._kept.save()
+        if has_changed:
             self._renew_replacements()
-        self._count_compared = len(self._shown_for)
 
     def _renew_replacements(self) -> None:
         public = self._committed.union(map(os.fsencode, self._kept.record.public))

@@ -32,7 +32,8 @@ _BLOBS = _IN_FOLDER + (
     "git rev-list --objects --no-object-names --missing=allow-any --ignore-missing --stdin | git cat-file --batch"
 )
 # A repository may be bare, or have no commit.
-_FILES_AT_HEAD = 'cd "$1" && shift && git ls-tree -r -z HEAD -- "$@"; true'
+_HEAD = 'cd "$1" && git rev-parse -q --verify HEAD; true'
+_FILES = 'cd "$1" && git ls-tree -r -z "$2" -- "${@:3}"; true'
 _MOST_PATHS = 2000  # They must fit on a command line.
 _FIRST_COMMITS = 4000
 
@@ -68,7 +69,7 @@ class History:
     """Its methods raise `GitFailed` if git does. What is left unread is then tried again the next time."""
 
     def __init__(self, git_folder: str, work_tree: str, kept: Kept[HistoryRecord]) -> None:
-        self._folder, self._work_tree, self._kept, self._record = git_folder, work_tree, kept, kept.record
+        self._folder, self.work_tree, self._kept, self._record = git_folder, work_tree, kept, kept.record
         self._not_yet_given = list(self._record.closed)
 
     @property
@@ -106,27 +107,36 @@ class History:
 
     def committed_secrets(self, git: ConfinedGit, verdicts: Verdicts) -> Iterator[ClosedFile]:
         """Those of the secrets found so far that the current commit has."""
-        paths = sorted({f".{blob.path.removeprefix(self._work_tree)}" for blob in self._record.closed})[:_MOST_PATHS]
+        paths = sorted({f".{blob.path.removeprefix(self.work_tree)}" for blob in self._record.closed})[:_MOST_PATHS]
         if paths:
-            files = (verdicts.closed(blob.path, data) for blob, data in self._at_head(git, *paths))
+            contents = self._contents(self._files_of("HEAD", git, *paths), git)
+            files = (verdicts.closed(blob.path, data) for blob, data in contents)
             yield from (file for file in files if file and not file.is_denied)
 
-    def open_files(self, git: ConfinedGit, verdicts: Verdicts) -> Iterator[bytes]:
-        """The content of each file of the current commit that the agent may read."""
-        return (data for blob, data in self._at_head(git) if not verdicts.closed(blob.path, data))
+    def current_commit(self, git: ConfinedGit) -> str:
+        """Empty if there is none."""
+        with git.stream(_HEAD, self.work_tree) as output:
+            return output.read().decode().strip()
 
-    def _at_head(self, git: ConfinedGit, *paths: str) -> Iterator[tuple[Blob, bytes]]:
-        """Those files of the current commit, or all of them."""
-        with git.stream(_FILES_AT_HEAD, self._work_tree, *paths) as output:
+    def open_files(self, commit: str, git: ConfinedGit, verdicts: Verdicts, *, unless_in: str) -> Iterator[bytes]:
+        """The content of each file of a commit that the agent may read, unless another commit has the same file."""
+        blobs = self._files_of(commit, git) - self._files_of(unless_in, git)
+        return (data for blob, data in self._contents(blobs, git) if not verdicts.closed(blob.path, data))
+
+    def _files_of(self, commit: str, git: ConfinedGit, *paths: str) -> set[Blob]:
+        """Those at `paths`, or all of them."""
+        if not commit:
+            return set()
+        with git.stream(_FILES, self.work_tree, commit, *paths) as output:
             entries = (entry.split(None, 2)[1:] for entry in _fields(output))
             files = [rest.split("\t", 1) for kind, rest in entries if kind == "blob"]
-        yield from self._contents([Blob(id, f"{self._work_tree}/{path}") for id, path in files], git)
+        return {Blob(id, f"{self.work_tree}/{path}") for id, path in files}
 
     def _candidates(self, fields: Iterator[str], verdicts: Verdicts) -> set[Blob]:
         """`fields` are git's raw diff: modes, ids and a status, and then a path. The last mode and id are the new."""
         found = set()
         for change, name in zip(fields, fields, strict=False):
-            if verdicts.may_be_closed(path := f"{self._work_tree}/{name}"):
+            if verdicts.may_be_closed(path := f"{self.work_tree}/{name}"):
                 words = change.split()
                 if words[len(words) // 2 - 1].startswith("100"):  # A regular file.
                     found.add(Blob(words[-2], path))

@@ -148,5 +148,5 @@ class StoredSecrets:
             self._wanted = None  # The next command tries again.
         if self._next is None:
             findings.leave_out_committed(file for one in histories for file in one.committed_secrets(git, verdicts))
-            findings.leave_out_public(data for history in histories for data in history.open_files(git, verdicts))
+            findings.leave_out_public(git, verdicts)
             findings.set_slow(False)
