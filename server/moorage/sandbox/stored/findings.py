@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from itertools import filterfalse
 
 from moorage.sandbox.git.confined import ConfinedGit, GitFailed
 from moorage.sandbox.plan import SandboxPlan
@@ -37,6 +38,7 @@ class Findings:
         self._histories: dict[tuple[str, str], History] = {}
         self._archives_read: dict[str, str] = {}
         self._shown_for: dict[bytes, bytes] = {}
+        self._denied_lines: set[bytes] = set()
         self._committed: set[bytes] = set()
         self._compared_key = ""
         """For the texts that are to be looked for in readable files. Empty when those have changed."""
@@ -70,7 +72,7 @@ class Findings:
         before = len(self._shown_for)
         try:
             for file in files:
-                for text, shown in texts_to_hide(file):
+                for text, shown in texts_to_hide(self._without_known_lines(file)):
                     if self._room[file.is_denied] <= 0:
                         break
                     if text not in self._shown_for:
@@ -132,6 +134,16 @@ class Findings:
         self._kept.save()
         if has_changed:
             self._renew_replacements()
+
+    def _without_known_lines(self, file: ClosedFile) -> ClosedFile:
+        """The many versions of a denied file share most lines. A secret must stay whole, to be understood."""
+        if self._room[file.is_denied] <= 0:
+            return file._replace(data=b"")
+        if not file.is_denied:
+            return file
+        lines = list(filterfalse(self._denied_lines.__contains__, file.data.splitlines()))
+        self._denied_lines.update(lines)
+        return file._replace(data=b"\n".join(lines))
 
     def _renew_replacements(self) -> None:
         public = self._committed.union(map(os.fsencode, self._kept.record.public))

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from glob import escape, glob
+from itertools import filterfalse
 from typing import IO, NamedTuple
 
 from moorage.sandbox.files import version_at
@@ -107,11 +108,11 @@ class History:
 
     def committed_secrets(self, git: ConfinedGit, verdicts: Verdicts) -> Iterator[ClosedFile]:
         """Those of the secrets found so far that the current commit has."""
-        paths = sorted({f".{blob.path.removeprefix(self.work_tree)}" for blob in self._record.closed})[:_MOST_PATHS]
+        secrets = filterfalse(verdicts.is_denied, {blob.path for blob in self._record.closed})
+        paths = sorted(f".{path.removeprefix(self.work_tree)}" for path in secrets)[:_MOST_PATHS]
         if paths:
             contents = self._contents(self._files_of("HEAD", git, *paths), git)
-            files = (verdicts.closed(blob.path, data) for blob, data in contents)
-            yield from (file for file in files if file and not file.is_denied)
+            yield from filter(None, (verdicts.closed(blob.path, data) for blob, data in contents))
 
     def current_commit(self, git: ConfinedGit) -> str:
         """Empty if there is none."""
