@@ -1,5 +1,6 @@
 """A command can generate a key over the person's, which it neither reads nor changes."""
 
+import os
 import re
 
 import pytest
@@ -70,3 +71,10 @@ def test_among_many_secrets_only_an_open_key_is_writable(workspace, key):
         session = harness.session()
         output = fails(session, "; ".join([GENERATE, *(f"echo > {name}" for name in closed)]), READ_ONLY)
     assert output.count(READ_ONLY) == len(closed) and "the new key in keys/a.key" in output
+
+
+def test_of_many_keys_the_newest_are_writable(session, workspace, key):
+    make_tree(workspace, {f"old/{number}.key": PRIVATE_KEY for number in range(20)})
+    for number in range(20):
+        os.utime(workspace / f"old/{number}.key", (number, number))
+    assert "the new key in keys/a.key" in fails(session, f"{GENERATE}; echo > old/0.key", READ_ONLY)

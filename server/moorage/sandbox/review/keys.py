@@ -21,7 +21,7 @@ from moorage.settings import MB
 from moorage.state.home import private_folder
 from moorage.state.keys import key_of
 
-_MOST_KEYS = 40  # A writable mount takes longer to make than a read-only one.
+_MOST_KEYS = 12  # A writable mount takes longer to make than a read-only one.
 _LARGEST_KEY = MB
 _TO_RENEW = "discarded"  # No held change has this id, so the next command gets the stand-in anew.
 
