@@ -95,6 +95,8 @@ def test_programs_get_the_real_text_but_no_tool_shows_it(session, repository):
     remove_in_a_commit(repository, ".env")
     assert run(session, "git show HEAD~:.env | tee copy.txt | cut -d= -f2").startswith("[secret:KEY]\n")
     assert (repository / "copy.txt").read_text() == f"KEY={TOKEN}\n"
+    run(session, f"git grep --color=always {TOKEN[5:8]} HEAD~ > coloured.txt")
+    assert "KEY=[secret:KEY]" in session.call("read", path="coloured.txt").text
     for tool, arguments in [("read", {"path": "copy.txt"}), ("grep", {"pattern": "KEY"}), ("changes", {"diff": True})]:
         text = session.call(tool, **arguments).text
         assert "copy.txt" in text + str(arguments) and TOKEN not in text

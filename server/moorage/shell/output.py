@@ -12,8 +12,8 @@ from moorage.shell.redaction import Redactor
 from moorage.state.home import Runtime, private_folder
 from moorage.text.codec import show_invalid
 from moorage.text.replacements import Replacements
+from moorage.text.terminal import without_escapes
 
-_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
 _REDACTED = b"[token]"
 _GAP = "\n[…]\n"
@@ -22,7 +22,7 @@ _FILES_KEPT = 4  # A session's older output is removed past this many times the 
 
 def clean(data: bytes) -> str:
     """Text without colours and cursor moves. A line that was drawn again and again gives a line for each time."""
-    text = re.sub(r"\r+\n?", "\n", _ESCAPES.sub("", data.decode("utf-8", "surrogateescape")))
+    text = re.sub(r"\r+\n?", "\n", without_escapes(data.decode("utf-8", "surrogateescape")))
     return show_invalid(_CONTROLS.sub(lambda found: f"\\x{ord(found[0]):02x}", text))
 
 
@@ -146,7 +146,7 @@ class Output:
         text = clean(data).removesuffix("\n")
         if b"\x1b" in data:  # A colour code in the middle of a secret has kept it from being found.
             for redactor in self.redactors:
-                text = redactor.in_whole(text.encode()).decode(errors="replace")
+                text = redactor.in_whole(text)
         return text
 
     def _open(self) -> None:

@@ -20,6 +20,5 @@ class Redactor:
         self.has_replaced = self.has_replaced or not text.startswith(shown)
         return shown
 
-    def in_whole(self, data: bytes) -> bytes:
-        shown, _ = self._replacements().replace(data)
-        return shown
+    def in_whole(self, text: str) -> str:
+        return self._replacements().in_text(text)

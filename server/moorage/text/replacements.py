@@ -27,6 +27,10 @@ class Replacements:
         matches = self._finder.find_matches_as_indexes(data) if self._texts else []
         return {self._texts[number] for number, _, _ in matches if self._texts[number] not in self._left_out}
 
+    def in_text(self, text: str) -> str:
+        shown, _ = self.replace(data := text.encode("utf-8", "backslashreplace"))
+        return text if shown == data else shown.decode("utf-8", "replace")
+
     def replace(self, data: bytes, *, is_whole: bool = True) -> tuple[bytes, bytes]:
         """The data with its texts replaced. Unless it is whole, less an end that may begin a text, which comes next."""
         if not self._texts:

@@ -18,6 +18,7 @@ from moorage.state.cache import Cache
 from moorage.state.keys import key_of
 from moorage.text.own_text import OwnText
 from moorage.text.replacements import NO_REPLACEMENTS, Replacements
+from moorage.text.terminal import without_escapes
 
 log = logging.getLogger(__name__)
 _PATIENCE_SECONDS = 15
@@ -63,8 +64,11 @@ class StoredSecrets:
         """For the result of another tool, since a command may have written such text to a file."""
         if not (replacements := self.wait()).shown_for:
             return text
-        shown, _ = replacements.replace(data := text.encode("utf-8", "backslashreplace"))
-        return text if shown == data else f"{shown.decode('utf-8', 'replace')}\nnote: {REPLACED}"
+        shown = replacements.in_text(text)
+        # A command's output file keeps its colour codes, and one may stand in the middle of a secret.
+        if (plain := without_escapes(shown)) != shown and (hidden := replacements.in_text(plain)) != plain:
+            shown = hidden
+        return text if shown == text else f"{shown}\nnote: {REPLACED}"
 
     def refuse_saving_markers(self, path: str, read_old: Callable[[], bytes], content: str) -> None:
         """A file that is written back as `read` showed it would lose the text that was hidden."""
