@@ -13,7 +13,7 @@ from moorage.mounts.mount import WORKSPACE, Mount
 from moorage.mounts.policy import Level
 from moorage.mounts.real_paths import lies_in
 from moorage.mounts.roots import Place, Root
-from moorage.mounts.secrets.files import is_secret_file
+from moorage.mounts.secrets.files import is_secret_content, is_secret_file
 from moorage.mounts.secrets.names import Format, is_installed
 from moorage.paths import join, name_of, parent_of
 from moorage.sources.base import MountSource
@@ -133,6 +133,11 @@ class ResolvedPath:
     def require_readable(self) -> None:
         if self.is_secret:
             raise self._denial(self._unreadable or SECRET_REFUSAL)
+
+    def require_readable_with(self, content: bytes) -> None:
+        """For what the file held at another time, which may have been a secret though it is none now."""
+        if any(is_secret_content(content, kind) for kind in self._formats()):
+            raise self._denial(SECRET_REFUSAL)
 
     def require_writeable(self, *, exists: bool, is_directory: bool = False) -> None:
         """Refuse unless this path may be created or, if it `exists`, changed."""

@@ -19,6 +19,8 @@ from tests.support.refusal import refused
 from tests.support.shell import fails, git, needs, until
 
 pytestmark = needs("bwrap", "git")
+from tests.support.wire import run_cli
+
 KEY = "-----BEGIN PRIVATE KEY-----\\nmade-up-%s"
 
 
@@ -221,6 +223,7 @@ def test_a_secret_that_git_holds_comes_back_but_is_never_shown(workspace, sessio
     assert not (workspace / name).exists()
     for redo in (False, True, False):
         assert not any("made-up" in call("changes", id=id, diff=True) for id in [*step_ids(call), ""])
+        assert "made-up" not in run_cli("diff", cwd=workspace, check=True).stdout  # It has no markers to fall back on.
         assert "could not" not in call("undo", steps=2, redo=redo)
     assert (working_files(workspace), git_state(workspace)) == before
 

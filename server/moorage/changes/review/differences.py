@@ -76,12 +76,15 @@ class Differences:
             self.notes.append(f"git's own state changed too, which a patch can't show: {first_few(state)}")
 
     def _of(self, path: str, new_path: str) -> list[FileDifference]:
-        resource = self._folder.below(path)
-        versions = self._baseline.then(resource), self._baseline.afterwards(ref_of(self._folder.below(new_path)))
+        resource, new_resource = self._folder.below(path), self._folder.below(new_path)
+        versions = self._baseline.then(resource), self._baseline.afterwards(ref_of(new_resource))
         if any(version and version.size > self._most_bytes for version in versions):
             self.notes.append(f"{resource.logical_path} is left out: it is larger than limits.edit_bytes")
             return []
         old, new = map(_blob, versions)
+        for blob, place in ((old, resource), (new, new_resource)):
+            if blob:
+                place.require_readable_with(blob.data)
         if old and new and (old.mode == LINK_MODE) != (new.mode == LINK_MODE):  # git can't change a file's type.
             return [FileDifference(path, path, old, None), FileDifference(new_path, new_path, None, new)]
         return [FileDifference(path, new_path, old, new)] if old != new or path != new_path else []
