@@ -17,10 +17,9 @@ from tests.changes.trees import varied_tree
 from tests.support.files import make_tree
 from tests.support.refusal import refused
 from tests.support.shell import fails, git, needs, until
-
-pytestmark = needs("bwrap", "git")
 from tests.support.wire import run_cli
 
+pytestmark = needs("bwrap", "git")
 KEY = "-----BEGIN PRIVATE KEY-----\\nmade-up-%s"
 
 
