@@ -74,6 +74,8 @@ def downloads(folder):
                 large = compare(flags, MEGABYTES, MEGABYTES * len(BLOCK))
                 yield f"{MEGABYTES} MB by {way}, MB/s", *(MEGABYTES / time for time in large)
                 yield f"an empty file by {way}, ms", *(time * 10 for time in compare(flags, "0?[1-100]", 0))
+            whole = [lambda run=run: once_ms(lambda: run("true")) for run in runners]
+            yield "the whole command `true`, ms", *alternating(whole, 100)
 
 
 def unused_network(folder):
@@ -91,7 +93,7 @@ def main():
         del os.environ[name]
     with scratch() as folder:
         (folder / "project").mkdir()
-        print_table(["download", "Moorage", "sandbox-runtime"], list(downloads(folder)))
+        print_table(["work", "Moorage", "sandbox-runtime"], list(downloads(folder)))
         with_proxy, without = unused_network(folder)
         print_table(["`true` with the proxy, ms", "without", "cost"], [(with_proxy, without, with_proxy - without)])
 

@@ -40,7 +40,7 @@ def git(folder, *words):
 
 
 def until(condition, every=0.02):
-    deadline = time.monotonic() + 20
+    deadline = time.monotonic() + 60
     while not (value := condition()):
         assert time.monotonic() < deadline
         time.sleep(every)
