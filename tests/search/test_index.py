@@ -228,7 +228,7 @@ def test_a_server_loads_an_index_that_is_on_disk_before_the_first_search(workspa
     make_tree(workspace, many_files())
     build(harness)
     with Harness(workspace) as restarted:
-        restarted.session().parts.search.prepare()
+        restarted.session().parts.search.load_index()
         until(lambda: restarted.parts.indexes.ready(restarted.resolve_resource("").tree()))
         assert files_to_read(restarted, "word_7_end") <= FEW
 

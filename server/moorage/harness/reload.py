@@ -19,7 +19,7 @@ from moorage.sources.local.nofollow import real_path
 
 log = logging.getLogger(__name__)
 POLL_SECONDS = 0.2
-_HANDSHAKE_SECONDS = 0.1
+_HANDSHAKE_SECONDS, _FIRST_CALL_SECONDS = 0.1, 0.3
 _QUIET_START_SECONDS = 0.5
 _REST_FACTOR = 30  # Where there are no change events, a look at the catalogs is a scan.
 _MOST_REST_SECONDS = 5
@@ -137,6 +137,8 @@ class Upkeep:
         """Loading its code takes longer than searching a small tree, so that is done while the model is thinking."""
         if not self._stopped.wait(_HANDSHAKE_SECONDS) and self._harness.offers("grep"):
             self._session.parts.search.prepare()
+            if not self._stopped.wait(_FIRST_CALL_SECONDS):  # A search that comes at once is quicker without it.
+                self._session.parts.search.load_index()
 
     def _sweep(self) -> None:
         if not self._stopped.wait(_QUIET_START_SECONDS):

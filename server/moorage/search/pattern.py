@@ -7,7 +7,8 @@ Most lines are plain: ASCII, and without CR. For those a regex over bytes gives 
 import time
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
-from itertools import compress
+from itertools import chain, compress
+from operator import ne
 
 from moorage.errors import InvalidInput, Unavailable
 from moorage.matching.characters import last_code_for
@@ -25,7 +26,7 @@ from moorage.search.widening import widened
 
 _SECONDS_ON_A_LINE = 5
 _BYTES_FOR_A_LINE = 250  # The engine scans as many in the time that it takes to find one line and judge it.
-_FEW_LINES = 30
+_FEW_LINES = 24
 _MOST_BYTES_LOST = 200_000
 
 
@@ -126,9 +127,12 @@ class Pattern:
 
     def _plain_matches(self, lines: list[bytes], joined: bytes) -> list[int]:
         """The numbers of the lines that the plain form matches."""
-        if len(lines) < _FEW_LINES:  # The regex for one line is quicker to make than that for many.
-            return list(compress(range(len(lines)), map(self._plain.is_match, lines)))
-        return self._plain.line_numbers(joined)
+        verdicts = list(map(self._plain.is_match, lines[:_FEW_LINES]))
+        changes = sum(map(ne, verdicts, verdicts[1:]))
+        # The regex for many lines takes time to make, and a call of it for each row of matching lines.
+        if len(lines) > 2 * _FEW_LINES and changes <= _FEW_LINES // 8:
+            return self._plain.line_numbers(joined)
+        return list(compress(range(len(lines)), chain(verdicts, map(self._plain.is_match, lines[_FEW_LINES:]))))
 
     def _corrected(self, plain_matches: list[int], lines: list[bytes]) -> list[int]:
         """The numbers of the lines that match, where some are not plain."""

@@ -42,9 +42,12 @@ class Search:
         self._indexes, self._open_remote = indexes, open_remote
 
     def prepare(self) -> None:
-        """Load what the first search would otherwise wait for: code, and the workspace's index if it has one."""
+        """Load what the first search would otherwise wait for. No file is read."""
         load_rules_for_secrets()
         self._workers()
+
+    def load_index(self) -> None:
+        """Begin to load the workspace's index, if it has one on disk."""
         with suppress(OSError, MoorageError):  # A search meets the same fault, and reports it.
             self._indexes.load_if_stored(self._sandbox.resolve_resource("").tree())
 

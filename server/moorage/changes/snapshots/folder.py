@@ -21,6 +21,7 @@ from moorage.sources.base import Entry, MountSource, Stamp
 from moorage.sources.bulk import list_each
 from moorage.sources.listing import stamp_row
 from moorage.state.cache import CacheEntry
+from moorage.state.memory import release_free_memory
 from moorage.state.snapshot_store import FRAME_BYTES, KnownFile, Omission, PrunedObject, SnapshotStore
 from moorage.watch import Subscription, TreeMirror, Watcher
 from moorage.watch.hard_links import HardLinkWatch, outdated_paths
@@ -313,6 +314,7 @@ class FolderSnapshot:
         disk_bytes = self.store.disk_bytes()
         if is_first:
             self.store.make_durable()
+            release_free_memory()
             self._sweep_at_bytes = disk_bytes + _BATCH_BYTES
         # What the files hold now is never given up, so the limit on the rest is that of a journal.
         most_bytes = call.limits.snapshot_bytes + call.limits.journal_bytes
