@@ -82,7 +82,7 @@ def unused_network(folder):
     """The same command on the session's network, and in an empty namespace of its own with no proxy."""
     with Harness(folder / "project", settings=Settings(shell=Shell(hosts=("example.com",)))) as harness:
         with_proxy, without = harness.session(), harness.session()
-        with patch.object(without.parts.network, "connected", lambda profile, _: nullcontext(profile)):
+        with patch.object(without.parts.network, "connected", lambda profile, *_: nullcontext(profile)):
             times = [lambda one=one: once_ms(lambda: one.call("bash", command="true")) for one in (with_proxy, without)]
             return alternating(times, 300)
 

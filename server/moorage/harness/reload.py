@@ -95,11 +95,14 @@ class Upkeep:
         self._catalogs_due = time.monotonic() + _QUIET_START_SECONDS
         self._awaits_user_skills = not self._harness.has_mount(USER_SKILLS)
         self._stopped = threading.Event()
-        for work in (self._run, self._prepare_search, self._sweep):
+        self._preparing = threading.Thread(target=self._prepare_search, daemon=True)
+        self._preparing.start()
+        for work in (self._run, self._sweep):
             threading.Thread(target=work, daemon=True).start()
 
     def stop(self) -> None:
         self._stopped.set()
+        self._preparing.join()  # A thread that is in the regex engine when Python exits aborts the process.
 
     def _run(self) -> None:
         while not self._stopped.wait(POLL_SECONDS):

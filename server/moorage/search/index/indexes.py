@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _MOST_IN_MEMORY = 8
 _SECONDS_BETWEEN_RENEWALS = 30
+_SECONDS_TO_END = 1
 _PAUSE_SECONDS = 0.3  # Lets a one-off command end, and a burst of changes settle.
 
 
@@ -130,3 +131,6 @@ class Indexes:
         with self._lock:
             for index in self._indexes.values():
                 index.close()
+            thread = self._thread
+        if thread:  # If it were in the regex engine when Python exits, the process would abort.
+            thread.join(_SECONDS_TO_END)
