@@ -14,7 +14,7 @@ _ARGUMENTS = {
     "FULL_CONTROL": "GrantFullControl",
 }
 _GRANTEE_FIELDS = {"URI": "uri", "ID": "id", "EmailAddress": "emailAddress"}
-_NOT_READABLE = (400, 403)
+_NOT_READABLE = (400, 403, 404)  # If the object has really gone, the write's own condition finds that out.
 _NOT_OFFERED = (405, 501)
 
 Acl = dict[str, Any]
@@ -35,7 +35,9 @@ class ObjectAcls:
         try:
             answer = client.get_object_acl(Bucket=self._bucket, Key=key)
         except ClientError as error:
-            if (status := status_of(error)) in _NOT_OFFERED:
+            # A server that does not know the request may send the object, which boto3 reports as an error.
+            has_sent_object = "etag" in error.response.get("ResponseMetadata", {}).get("HTTPHeaders", {})
+            if (status := status_of(error)) in _NOT_OFFERED or has_sent_object:
                 self._are_in_use = False
             elif status not in _NOT_READABLE:
                 raise
